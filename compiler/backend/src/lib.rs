@@ -1,0 +1,3 @@
+//! Turn a tensor program into a haltere policy image.
+
+pub mod program;

@@ -1,0 +1,1 @@
+//! Compile an ONNX policy into a haltere policy image.

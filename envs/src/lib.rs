@@ -1,0 +1,1 @@
+//! Simulated plants that run on a host or a microcontroller.

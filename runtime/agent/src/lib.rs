@@ -1,0 +1,1 @@
+//! The device end of the haltere link, and policy slots in flash.

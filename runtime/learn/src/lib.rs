@@ -1,0 +1,1 @@
+//! Online tabular and linear reinforcement learning in fixed memory.

@@ -1,0 +1,1 @@
+//! A plant and a controller in closed loop.

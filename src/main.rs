@@ -1,0 +1,3 @@
+//! The `haltere` command.
+
+fn main() {}

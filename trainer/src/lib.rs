@@ -1,0 +1,1 @@
+//! Train a reinforcement-learning policy and write it as ONNX.
