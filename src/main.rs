@@ -1,3 +1,20 @@
-//! The `haltere` command.
+//! The `haltere` command: arguments and printing. The work is done by the library crates.
 
-fn main() {}
+mod commands;
+mod failure;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Compile a reinforcement-learning policy, flash it to a microcontroller and run it in closed loop.
+#[derive(Parser)]
+#[command(name = "haltere", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    Cli::parse().command.run().map_or_else(|error| failure::report(&error), |()| ExitCode::SUCCESS)
+}

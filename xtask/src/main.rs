@@ -1,3 +1,76 @@
 //! Set-up and developer commands.
 
-fn main() {}
+mod bench;
+mod bench_elf;
+mod firmware;
+mod setup;
+
+use std::path::{Path, absolute};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+use setup::Part;
+use xshell::{Shell, cmd};
+
+/// Set-up and developer commands. Each installs what it needs first.
+#[derive(Parser)]
+#[command(name = "cargo xtask")]
+enum Task {
+    /// Build target/release/haltere and all that it needs
+    Build,
+    /// Measure haltere beside its peers, and write the tables that the docs show
+    Bench {
+        /// A folder of bench/ [default: all]
+        section: Option<String>,
+        /// Passed to the section
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Build firmware that calls `policy_step` once a row and prints the actions
+    BenchElf(bench_elf::Options),
+    /// Only install what is missing
+    Setup {
+        /// [default: all]
+        parts: Vec<Part>,
+    },
+}
+
+fn main() -> ExitCode {
+    match run(Task::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(task: Task) -> Result<()> {
+    let sh = &Shell::new()?;
+    sh.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").canonicalize()?);
+    match task {
+        Task::Build => build(sh),
+        Task::Bench { section, arguments } => {
+            setup::ensure(sh, &[Part::CTools, Part::Python, Part::Peers])?;
+            build(sh)?;
+            bench::run(sh, section.as_deref(), &arguments)
+        }
+        Task::BenchElf(mut options) => {
+            setup::ensure(sh, &[Part::Targets, Part::CTools])?;
+            for path in [&mut options.image, &mut options.observations, &mut options.output] {
+                *path = absolute(&*path)?;
+            }
+            bench_elf::build(sh, &options)
+        }
+        Task::Setup { parts } if parts.is_empty() => setup::ensure(sh, Part::value_variants()),
+        Task::Setup { parts } => setup::ensure(sh, &parts),
+    }
+}
+
+/// Always the whole workspace: cargo then resolves one set of features, and compiles tract and
+/// libtorch's bindings once.
+fn build(sh: &Shell) -> Result<()> {
+    setup::ensure(sh, &[Part::Targets, Part::Qemu, Part::Libtorch])?;
+    Ok(cmd!(sh, "cargo build --release --workspace --bins").run()?)
+}

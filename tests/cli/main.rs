@@ -1,0 +1,3 @@
+//! End-to-end tests through the command line: one module a command or feature.
+
+mod support;

@@ -1,0 +1,83 @@
+//! Installs what is missing. Each part says what it downloads, and does nothing the second time.
+
+mod libtorch;
+mod python;
+mod renode;
+mod system;
+mod targets;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use xshell::{Shell, cmd};
+
+pub use python::PYTHON;
+
+/// Something that the project needs and cargo does not provide.
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Part {
+    /// Rust's bare-metal targets.
+    Targets,
+    /// QEMU for Arm and RISC-V.
+    Qemu,
+    /// The C and C++ tools for Arm, and CMake.
+    CTools,
+    /// libtorch, for the trainer.
+    Libtorch,
+    /// The Python references and linters.
+    Python,
+    /// Renode, which emulates a whole STM32F4.
+    Renode,
+    /// What the benchmarks' peers need.
+    Peers,
+}
+
+/// Installs whichever of `parts` is missing.
+pub fn ensure(sh: &Shell, parts: &[Part]) -> Result<()> {
+    parts.iter().try_for_each(|part| match part {
+        Part::Targets => targets::install(sh),
+        Part::Qemu => system::install(sh, system::QEMU),
+        Part::CTools => system::install(sh, system::C_TOOLS),
+        Part::Libtorch => libtorch::install(sh),
+        Part::Python => python::install(sh, &python::REFERENCES),
+        Part::Renode => renode::install(sh),
+        Part::Peers => {
+            system::install(sh, system::PEERS)?;
+            python::install(sh, &python::PEERS)
+        }
+    })
+}
+
+/// Where downloads live, so that every checkout shares them.
+pub fn cache() -> Result<PathBuf> {
+    Ok(dirs::cache_dir().context("this user has no cache folder")?.join("haltere"))
+}
+
+fn announce(what: &str, size: &str) {
+    eprintln!("setup: downloading {what} (about {size})");
+}
+
+/// Makes `.tools/NAME` a link to `target`.
+fn link_tool(sh: &Shell, name: &str, target: &Path) -> Result<()> {
+    let link = sh.create_dir(".tools")?.join(name);
+    if link.is_symlink() {
+        std::fs::remove_file(&link)?;
+    }
+    std::os::unix::fs::symlink(target, &link)
+        .with_context(|| format!("cannot create {}", link.display()))
+}
+
+fn on_path(program: &str) -> bool {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path).any(|folder| folder.join(program).is_file())
+}
+
+/// Creates a conda-forge environment at `prefix`.
+fn conda_install(sh: &Shell, prefix: &Path, packages: &[&str]) -> Result<()> {
+    let conda =
+        ["micromamba", "mamba", "conda"].into_iter().find(|name| on_path(name)).with_context(
+            || format!("{} comes from conda-forge: install micromamba first", packages.join(" ")),
+        )?;
+    Ok(cmd!(sh, "{conda} create --yes --quiet -p {prefix} -c conda-forge {packages...}").run()?)
+}

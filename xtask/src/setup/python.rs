@@ -1,0 +1,49 @@
+//! A virtual environment with the Python references, linters and peers.
+
+use anyhow::Result;
+use xshell::{Shell, cmd};
+
+use super::{announce, cache, link_tool};
+
+/// The interpreter, from the checkout's root.
+pub const PYTHON: &str = ".tools/python/bin/python";
+
+/// Packages that are installed together.
+pub struct Group {
+    requirements: &'static [&'static str],
+    size: &'static str,
+}
+
+pub const REFERENCES: Group = Group {
+    requirements: &[
+        "onnx==1.24.0",
+        "onnxruntime==1.32.0",
+        "gymnasium==1.4.0",
+        "ruff==0.17.8",
+        "mypy==2.5.0",
+    ],
+    size: "100 MB",
+};
+
+pub const PEERS: Group = Group {
+    requirements: &["torch==2.16.0", "stable-baselines3==2.9.2", "onnxscript"],
+    size: "3 GB",
+};
+
+/// Installs `group` into `.tools/python`, creating that first if need be.
+pub fn install(sh: &Shell, group: &Group) -> Result<()> {
+    if !sh.path_exists(PYTHON) {
+        let folder = cache()?.join("python");
+        if !folder.join("bin/pip").exists() {
+            cmd!(sh, "python3 -m venv {folder}").run()?;
+        }
+        link_tool(sh, "python", &folder)?;
+    }
+    let requirements = group.requirements;
+    let satisfied = cmd!(sh, "{PYTHON} -m pip install --no-index --dry-run {requirements...}");
+    if satisfied.quiet().ignore_stdout().ignore_stderr().run().is_err() {
+        announce(&requirements.join(", "), group.size);
+        cmd!(sh, "{PYTHON} -m pip install --quiet {requirements...}").run()?;
+    }
+    Ok(())
+}

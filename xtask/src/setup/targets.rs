@@ -1,0 +1,82 @@
+//! Rust's bare-metal targets: from rustup, or else built from the standard library's source.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use xshell::{Shell, cmd};
+
+use super::{announce, cache, conda_install};
+use crate::firmware::{M0, M4, RV32};
+
+/// Installs each target that the toolchain lacks.
+pub fn install(sh: &Shell) -> Result<()> {
+    let sysroot = PathBuf::from(cmd!(sh, "rustc --print sysroot").read()?);
+    let mut rustup_works = true;
+    for target in [M4, M0, RV32] {
+        let folder = sysroot.join("lib/rustlib").join(target).join("lib");
+        if libraries(sh, &folder, "libcore-").next().is_some() {
+            continue;
+        }
+        announce(&format!("the Rust target {target}"), "12 MB");
+        rustup_works = rustup_works
+            && cmd!(sh, "rustup target add {target}")
+                .env("RUSTUP_MAX_RETRIES", "0")
+                .quiet()
+                .ignore_stderr()
+                .run()
+                .is_ok();
+        if !rustup_works {
+            eprintln!("rustup cannot fetch it, so it is built from source (a minute or two)");
+            build_core(sh, &sysroot, target, &folder)?;
+        }
+    }
+    Ok(())
+}
+
+/// The files in `folder` whose names start with `prefix`.
+fn libraries(sh: &Shell, folder: &Path, prefix: &str) -> impl Iterator<Item = PathBuf> {
+    let named = move |path: &PathBuf| {
+        path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(prefix))
+    };
+    sh.read_dir(folder).unwrap_or_default().into_iter().filter(named)
+}
+
+/// The source of the standard library that matches `rustc`.
+fn library_source(sh: &Shell, sysroot: &Path) -> Result<PathBuf> {
+    const LIBRARY: &str = "lib/rustlib/src/rust/library";
+    if sysroot.join(LIBRARY).is_dir() {
+        return Ok(sysroot.join(LIBRARY));
+    }
+    let banner = cmd!(sh, "rustc --version").read()?;
+    let version = banner.split(' ').nth(1).context("rustc printed no version")?;
+    let prefix = cache()?.join(format!("rust-src-{version}"));
+    if !prefix.join(LIBRARY).is_dir() {
+        announce("the source of Rust's standard library", "5 MB");
+        conda_install(sh, &prefix, &["--no-deps", &format!("rust-src={version}")])?;
+    }
+    Ok(prefix.join(LIBRARY))
+}
+
+/// Builds `core` through an empty crate and copies it into `folder`, where stable cargo finds it.
+fn build_core(sh: &Shell, sysroot: &Path, target: &str, folder: &Path) -> Result<()> {
+    let source = library_source(sh, sysroot)?;
+    let project = sh.create_temp_dir()?;
+    let _inside = sh.push_dir(project.path());
+    sh.write_file("Cargo.toml", "[package]\nname = \"empty\"\nedition = \"2024\"\n[workspace]\n")?;
+    sh.write_file("src/lib.rs", "#![no_std]\n")?;
+    cmd!(sh, "cargo build --quiet --release --target {target} --target-dir target")
+        .args(["-Zbuild-std=core", "-Zbuild-std-features=compiler-builtins-mem"])
+        .env("RUSTC_BOOTSTRAP", "1")
+        .env("__CARGO_TESTS_ONLY_SRC_ROOT", source)
+        .env("RUSTFLAGS", "-Cembed-bitcode=yes -Zforce-unstable-if-unmarked")
+        .run()?;
+    let built = project.path().join("target").join(target).join("release/deps");
+    sh.create_dir(folder)?;
+    // `core` goes last, because its presence is what marks the target as installed.
+    for prefix in ["libcompiler_builtins-", "libcore-"] {
+        for library in libraries(sh, &built, prefix) {
+            sh.copy_file(library, folder)?;
+        }
+    }
+    Ok(())
+}
