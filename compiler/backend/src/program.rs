@@ -63,7 +63,8 @@ pub struct View {
 impl View {
     /// A row-major tensor of `shape` at `start`.
     pub fn contiguous(start: Place, shape: &[usize]) -> Self {
-        let strides = (1..=shape.len()).map(|axis| shape[axis..].iter().product::<usize>() as isize);
+        let strides =
+            (1..=shape.len()).map(|axis| shape[axis..].iter().product::<usize>() as isize);
         Self { start, strides: strides.collect() }
     }
 }
@@ -106,7 +107,10 @@ pub enum Curve {
     Mish,
     Softplus,
     /// `gain * x` above zero and `gain * alpha * (exp(x) - 1)` below, which also covers SELU.
-    Elu { alpha: f32, gain: f32 },
+    Elu {
+        alpha: f32,
+        gain: f32,
+    },
 }
 
 /// Where a convolution's window lies along one axis. Padding reads as zero.
@@ -126,23 +130,78 @@ pub struct Window {
 #[allow(missing_docs)]
 pub enum Op {
     /// Applies `layer` to each of `rows` consecutive input rows.
-    Dense { out: Place, input: Place, rows: usize, layer: Weights },
+    Dense {
+        out: Place,
+        input: Place,
+        rows: usize,
+        layer: Weights,
+    },
     /// Reads `[channels, height, width]` through `input`, and writes `[height, width, outputs]`.
     /// A row of `layer` is ordered `[channels, kernel height, kernel width]`.
-    Conv { out: Place, input: View, height: Window, width: Window, layer: Weights },
+    Conv {
+        out: Place,
+        input: View,
+        height: Window,
+        width: Window,
+        layer: Weights,
+    },
     /// `[rows, depth] × [depth, columns]`, for two tensors that both change.
-    MatMul { out: Place, a: View, b: View, rows: usize, depth: usize, columns: usize },
-    Curve { out: Place, input: Slice, curve: Curve },
-    Unary { out: Place, input: Slice, op: UnaryOp },
-    Binary { out: Place, a: View, b: View, shape: Vec<usize>, op: BinaryOp },
+    MatMul {
+        out: Place,
+        a: View,
+        b: View,
+        rows: usize,
+        depth: usize,
+        columns: usize,
+    },
+    Curve {
+        out: Place,
+        input: Slice,
+        curve: Curve,
+    },
+    Unary {
+        out: Place,
+        input: Slice,
+        op: UnaryOp,
+    },
+    Binary {
+        out: Place,
+        a: View,
+        b: View,
+        shape: Vec<usize>,
+        op: BinaryOp,
+    },
     /// `a` where `condition` is not zero, otherwise `b`.
-    Select { out: Place, condition: View, a: View, b: View, shape: Vec<usize> },
-    Copy { out: View, input: View, shape: Vec<usize> },
+    Select {
+        out: Place,
+        condition: View,
+        a: View,
+        b: View,
+        shape: Vec<usize>,
+    },
+    Copy {
+        out: View,
+        input: View,
+        shape: Vec<usize>,
+    },
     /// Folds `[outer, len, inner]` to `[outer, inner]`.
-    Reduce { out: Place, input: Place, outer: usize, len: usize, inner: usize, op: ReduceOp },
+    Reduce {
+        out: Place,
+        input: Place,
+        outer: usize,
+        len: usize,
+        inner: usize,
+        op: ReduceOp,
+    },
     /// Copies the row of `table`, `[rows, width]`, that each index names. An index that is not a
     /// whole number from 0 to `rows - 1` is a fault of the step.
-    Lookup { out: Place, table: Place, rows: usize, width: usize, indices: Slice },
+    Lookup {
+        out: Place,
+        table: Place,
+        rows: usize,
+        width: usize,
+        indices: Slice,
+    },
 }
 
 /// An operation and the name by which cost tables show it.

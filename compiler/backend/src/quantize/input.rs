@@ -1,0 +1,131 @@
+//! The conversion into a chain of integer layers, which takes over any normaliser before it.
+
+use super::HEADROOM;
+use super::calibrate::Ranges;
+use super::layer::Fixed;
+use crate::plan::{Dataflow, Plan, Work};
+use crate::program::{Buffer, Op, Slice, View};
+use haltere_runtime::operator::BinaryOp;
+
+pub(super) struct Entry {
+    /// What to convert: the input of the normaliser, if there is one.
+    pub(super) source: Slice,
+    /// The centre and scale of each element of `source`.
+    pub(super) scales: Vec<[f32; 2]>,
+    pub(super) shift: u32,
+    /// What the integers mean to the layer.
+    pub(super) fixed: Fixed,
+}
+
+/// `clamp(gain * x + offset, low, high)`.
+#[derive(Clone, Copy)]
+struct Normaliser {
+    gain: f64,
+    offset: f64,
+    low: f64,
+    high: f64,
+}
+
+impl Normaliser {
+    const NONE: Self = Self { gain: 1.0, offset: 0.0, low: f64::NEG_INFINITY, high: f64::INFINITY };
+
+    /// This normaliser, with `op` by `constant` done first.
+    fn after(self, op: BinaryOp, constant: f64) -> Option<Self> {
+        let Self { gain, offset, low, high } = self;
+        let limit = gain * constant + offset;
+        let merged = match op {
+            BinaryOp::Add => Self { offset: limit, ..self },
+            BinaryOp::Sub => Self { offset: offset - gain * constant, ..self },
+            BinaryOp::Mul => Self { gain: gain * constant, ..self },
+            BinaryOp::Div => Self { gain: gain / constant, ..self },
+            BinaryOp::Min | BinaryOp::Max if (op == BinaryOp::Min) == (gain > 0.0) => {
+                Self { high: high.min(limit), ..self }
+            }
+            BinaryOp::Min | BinaryOp::Max => Self { low: low.max(limit), ..self },
+            _ => return None,
+        };
+        let is_usable = (1e-20..1e20).contains(&merged.gain.abs()) && merged.offset.is_finite();
+        (is_usable && merged.low < merged.high).then_some(merged)
+    }
+}
+
+/// Plans the conversion of `input`, whose elements were seen within `ranges`, to `bits` and a sign.
+pub(super) fn convert(
+    plan: &Plan,
+    flow: &Dataflow,
+    input: Slice,
+    ranges: &Ranges,
+    bits: u32,
+) -> Entry {
+    let (mut source, mut normalisers) = (input, vec![Normaliser::NONE; input.len]);
+    while let Some(earlier) = absorb(plan, flow, source, &normalisers) {
+        (source, normalisers) = earlier;
+    }
+    let shift = 15 - bits;
+    let coarseness = f64::from(1 << shift);
+    let mut entry = Entry {
+        source,
+        scales: Vec::new(),
+        shift,
+        fixed: Fixed {
+            steps: Vec::new(),
+            zeros: Vec::new(),
+            low: -(1 << bits),
+            high: (1 << bits) - 1,
+        },
+    };
+    for (&[least, most], normaliser) in ranges.0.iter().zip(normalisers) {
+        let middle = f64::midpoint(least, most);
+        // An element that never moved gives no scale but its own size.
+        let reach = if most > least { HEADROOM * (most - middle) } else { middle.abs().max(1.0) };
+        // Saturating at a clip is the clip.
+        let (low, high) =
+            ((middle - reach).max(normaliser.low), (middle + reach).min(normaliser.high));
+        let centre = ((f64::midpoint(low, high) - normaliser.offset) / normaliser.gain) as f32;
+        let scale = (normaliser.gain * 65536.0 / (high - low)).clamp(-1e30, 1e30) as f32;
+        let fine_step = normaliser.gain / f64::from(scale);
+        entry.scales.push([centre, scale]);
+        entry.fixed.steps.push(fine_step * coarseness);
+        // The shift rounds down, by half a step on average.
+        let zero = normaliser.gain * f64::from(centre) + normaliser.offset;
+        entry.fixed.zeros.push(zero + fine_step * (coarseness - 1.0) / 2.0);
+    }
+    entry
+}
+
+/// If an elementwise operation by constants wrote `slice`, its input and the merged normalisers.
+fn absorb(
+    plan: &Plan,
+    flow: &Dataflow,
+    slice: Slice,
+    later: &[Normaliser],
+) -> Option<(Slice, Vec<Normaliser>)> {
+    let writer = flow.private_writer(slice, false)?;
+    let Work::Plain(Op::Binary { a, b, shape, op, .. }) = &plan.stages[writer].work else {
+        return None;
+    };
+    let commutes = matches!(op, BinaryOp::Add | BinaryOp::Mul | BinaryOp::Min | BinaryOp::Max);
+    let (variable, constant, values) = match [a, b].map(|view| &plan.buffers[view.start.buffer.0]) {
+        [_, Buffer::Constant(values)] => (a, b, values),
+        [Buffer::Constant(values), _] if commutes => (b, a, values),
+        _ => return None,
+    };
+    let source = variable.start.take(slice.len);
+    let is_contiguous =
+        offsets(variable, shape).into_iter().eq((source.start.offset..).take(source.len));
+    let merged = later
+        .iter()
+        .zip(offsets(constant, shape))
+        .map(|(later, at)| later.after(*op, values[at].into()));
+    (is_contiguous && flow.is_settled(source.start, writer))
+        .then_some((source, merged.collect::<Option<_>>()?))
+}
+
+fn offsets(view: &View, shape: &[usize]) -> Vec<usize> {
+    shape.iter().zip(&view.strides).fold(vec![view.start.offset], |starts, (&size, &stride)| {
+        let along = |start: usize| {
+            (0..size as isize).map(move |index| start.wrapping_add_signed(index * stride))
+        };
+        starts.into_iter().flat_map(along).collect()
+    })
+}

@@ -1,0 +1,64 @@
+//! From `f32` to `i16`, two values at a time. The sticky Q flag records saturation.
+
+use core::arch::asm;
+
+/// Returns whether any value saturated.
+///
+/// # Safety
+/// `scales` and `out` are as long as `input`.
+#[inline(always)]
+pub(in crate::kernel) unsafe fn quantize(
+    input: &[f32],
+    scales: &[[f32; 2]],
+    shift: u32,
+    out: &mut [i16],
+) -> bool {
+    let flags: u32;
+    // SAFETY: it reads each value and its scales once, and writes one output for each.
+    unsafe {
+        asm!(
+            r"
+            .macro narrow value
+                vmov {word}, \value
+                ssat {word}, #16, {word}
+                asr {word}, {word}, {shift}
+                strh {word}, [{out}], #2
+            .endm
+                movs {word}, #0
+                msr apsr_nzcvq, {word}
+                lsrs {left}, #1
+                bcc 2f
+                vldm {input}!, {{s0}}
+                vldm {scales}!, {{s2-s3}}
+                vsub.f32 s0, s0, s2
+                vmul.f32 s0, s0, s3
+                vcvt.s32.f32 s0, s0
+                narrow s0
+                beq 3f
+            2:  vldm {input}!, {{s0-s1}}
+                vldm {scales}!, {{s2-s5}}
+                vsub.f32 s0, s0, s2
+                vsub.f32 s1, s1, s4
+                vmul.f32 s0, s0, s3
+                vmul.f32 s1, s1, s5
+                vcvt.s32.f32 s0, s0
+                vcvt.s32.f32 s1, s1
+                narrow s0
+                narrow s1
+                subs {left}, #1
+                bne 2b
+            3:  mrs {word}, apsr
+            .purgem narrow
+            ",
+            input = inout(reg) input.as_ptr() => _,
+            scales = inout(reg) scales.as_ptr() => _,
+            out = inout(reg) out.as_mut_ptr() => _,
+            left = inout(reg) input.len() => _,
+            shift = in(reg) shift,
+            word = out(reg) flags,
+            out("d0") _, out("d1") _, out("d2") _,
+            options(nostack),
+        );
+    }
+    flags & super::SATURATION_FLAG != 0
+}

@@ -1,0 +1,61 @@
+//! Vector kernels for machines with an operating system, chosen when they run.
+
+use super::curve::Cubic;
+use super::dense::{Inputs, Remaining};
+use crate::format::layout::FLOAT_BLOCK;
+use fearless_simd::{Level, dispatch, f32x16, prelude::*};
+
+/// Compiles `work` for each vector instruction set, and runs the best that this machine has.
+#[inline(always)]
+pub(super) fn vectorised<T>(work: impl FnOnce() -> T) -> T {
+    dispatch!(Level::new(), _ => work())
+}
+
+/// # Safety
+/// As [`Remaining::finish`].
+#[inline(always)]
+pub(super) unsafe fn layer(inputs: impl Inputs, mut remaining: Remaining) {
+    // SAFETY: the caller's promise, which each group of blocks keeps true.
+    dispatch!(Level::new(), simd => unsafe {
+        blocks::<_, 4>(simd, inputs, &mut remaining);
+        blocks::<_, 2>(simd, inputs, &mut remaining);
+        remaining.finish(inputs);
+    })
+}
+
+/// Computes full blocks `N` at a time, so that no addition waits for the one before it.
+///
+/// # Safety
+/// As [`Remaining::finish`].
+#[inline(always)]
+unsafe fn blocks<S: Simd, const N: usize>(simd: S, inputs: impl Inputs, remaining: &mut Remaining) {
+    let rows_in_block = inputs.width() + 1;
+    while remaining.outputs >= N * FLOAT_BLOCK {
+        let rows = remaining.weights.cast::<[f32; FLOAT_BLOCK]>();
+        let mut sums = [f32x16::splat(simd, 0.0); N];
+        // SAFETY: `N` whole blocks remain, each a row of biases and then a row for each input.
+        unsafe {
+            for (block, sum) in sums.iter_mut().enumerate() {
+                *sum = f32x16::from_slice(simd, &*rows.add(block * rows_in_block));
+            }
+            for (index, value) in inputs.terms() {
+                for (block, sum) in sums.iter_mut().enumerate() {
+                    let row = &*rows.add(block * rows_in_block + 1 + index);
+                    *sum += f32x16::from_slice(simd, row) * value;
+                }
+            }
+            for (block, sum) in sums.iter().enumerate() {
+                sum.store_slice(&mut *remaining.out.cast::<[f32; FLOAT_BLOCK]>().add(block));
+            }
+        }
+        remaining.advance(N * FLOAT_BLOCK, inputs.width());
+    }
+}
+
+#[inline(always)]
+pub(super) fn curve(cubic: Cubic, input: &[f32], out: &mut [f32]) {
+    vectorised(
+        #[inline(always)]
+        || cubic.map(input, out),
+    );
+}
