@@ -1,1 +1,25 @@
-//! A plant and a controller in closed loop.
+//! A plant and a controller in closed loop: tasks by name, time limits and seeded evaluation.
+//!
+//! ```
+//! use haltere_sim::{Task, evaluate};
+//!
+//! let task = Task::new("MountainCar-v0", &[] as &[&str])?;
+//! let mut pump = |seen: &[f32], push: &mut [f32]| push[0] = if seen[1] < 0.0 { 0.0 } else { 2.0 };
+//! let evaluation = evaluate(&task, &mut pump, 10, 0)?;
+//! assert_eq!(evaluation.success_rate(), Some(1.0));
+//! # Ok::<(), haltere_sim::Error>(())
+//! ```
+
+mod batch;
+mod error;
+mod evaluate;
+mod simulator;
+mod task;
+
+pub use batch::{Batch, Env, Episode, episode_seed};
+pub use error::{BoxError, Error};
+pub use evaluate::{
+    Controller, Evaluation, Transition, evaluate, evaluate_batched, rollout, visited_observations,
+};
+pub use haltere_envs::{Channel, Interface, Outcome, Parameter, Plant, Step};
+pub use task::{DEFAULT_TIME_LIMIT, Task};
