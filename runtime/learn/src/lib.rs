@@ -1,1 +1,56 @@
 //! Online tabular and linear reinforcement learning in fixed memory.
+//!
+//! Nothing here allocates or panics, the settings bound the time of every call, and a seed gives
+//! the same bits on every target. [`Learner`] is the whole thing: features, an update rule,
+//! exploration, replay, and a running comparison with the flashed policy. [`QLearning`] is the
+//! smallest learner, and the parts of both are public.
+//!
+//! ```
+//! use haltere_learn::{DefaultRng, Learner, SeedableRng, Settings};
+//! use haltere_runtime::{Channel, Interface};
+//!
+//! let interface = Interface {
+//!     observations: &[Channel::discrete("lamp", 2)],
+//!     actions: &[Channel::discrete("lever", 2)],
+//!     period_us: None,
+//! };
+//! let mut memory = [0.0; 1024];
+//! let mut learner = Learner::new(Settings::from_scratch(&interface, 1000)?, &mut memory)?;
+//! let (mut rng, mut lever) = (DefaultRng::seed_from_u64(0), [0.0]);
+//! for lamp in [0.0, 1.0].into_iter().cycle().take(1000) {
+//!     learner.act(&[lamp], &(), &mut lever, &mut rng)?;
+//!     learner.reward(if lever == [lamp] { 0.0 } else { -1.0 })?;
+//! }
+//! learner.exploit(&[1.0], &(), &mut lever)?;
+//! assert_eq!(lever, [1.0]);
+//! # Ok::<(), haltere_learn::Error>(())
+//! ```
+#![no_std]
+#![forbid(unsafe_code)]
+#![deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+pub mod adaptive;
+mod error;
+pub mod explore;
+pub mod features;
+mod learner;
+mod linear;
+mod memory;
+mod q_learning;
+mod referee;
+mod ring;
+mod schedule;
+mod settings;
+
+pub use error::Error;
+pub use haltere_runtime::Outcome;
+pub use learner::{Advisor, Learner, Status};
+pub use linear::Linear;
+pub use q_learning::QLearning;
+pub use rand_core::{Rng, SeedableRng};
+/// A small, fast generator for 32-bit chips. Any [`Rng`] will do.
+pub use rand_xoshiro::Xoshiro128PlusPlus as DefaultRng;
+pub use referee::{Evidence, Trials};
+pub use ring::{NStep, Row, RowRing, RowShape, Transition, TransitionRing};
+pub use schedule::{Clock, Curve, ParseScheduleError, Schedule};
+pub use settings::{Adaptation, Exploration, FeatureSet, Head, MAX_HEADS, Rule, Settings};

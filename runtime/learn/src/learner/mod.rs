@@ -1,0 +1,361 @@
+//! A whole learner, built from [`Settings`] in memory that the caller gives.
+//!
+//! The value of an action is the shared state value, plus for each head the chosen option's
+//! learned value and its prior. The prior is zero for what the flashed policy does and negative
+//! for the rest, so zero weights act as that policy.
+
+mod choose;
+mod explorer;
+mod saved;
+mod update;
+
+use bytemuck::{Pod, Zeroable};
+use haltere_runtime::Outcome;
+use rand_core::Rng;
+use serde::{Deserialize, Serialize};
+
+pub use self::choose::Advisor;
+use self::explorer::Explorer;
+use crate::adaptive::Bmc;
+use crate::error::ensure;
+use crate::features::{BuiltIn, Feature, Features};
+use crate::linear::Trace;
+use crate::memory::{carve, copy};
+use crate::referee::Referee;
+use crate::settings::Layout;
+use crate::{Error, Evidence, Linear, RowRing, Settings, explore};
+
+/// What is saved beside the weights.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+struct Progress {
+    steps: u32,
+    episodes: u32,
+    /// New transitions learned from, which lags `steps` while updates wait.
+    updates: u32,
+    /// The recent mean size of a reward: the unit of the priors.
+    reward_scale: f32,
+    largest_reward: f32,
+    /// The recent mean margin by which the policy prefers its own choice.
+    margin: f32,
+    bmc: Bmc,
+    referee: Referee,
+}
+
+/// Where the step under way has got to.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Pending {
+    Nothing,
+    Acted,
+    Rewarded(f32),
+}
+
+/// How far a [`Learner`] has come.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Status {
+    /// Completed steps, over all restarts.
+    pub steps: u32,
+    /// Completed episodes.
+    pub episodes: u32,
+    /// The probability of a random action at the last step or, under Boltzmann and pursuit, of
+    /// one that was not the best.
+    pub epsilon: f32,
+    /// Whether the flashed policy has the present trial.
+    pub on_baseline: bool,
+    /// Whether [`Learner::exploit`] uses what was learned.
+    pub adopted: bool,
+    /// The comparison with the flashed policy, if there is one.
+    pub evidence: Option<Evidence>,
+}
+
+/// Learns on the device, from scratch or on top of a flashed policy, with no allocation.
+///
+/// Each control step is [`act`](Self::act), then [`reward`](Self::reward) once that is known. If
+/// the task has episodes, [`finish`](Self::finish) ends one. The settings bound the time of each.
+#[derive(Debug)]
+pub struct Learner<'m, F = BuiltIn> {
+    settings: Settings,
+    features: F,
+    layout: Layout,
+    progress: Progress,
+    pending: Pending,
+    /// Rows at the ring's end that have not had their own update yet.
+    backlog: usize,
+    replays_owed: u8,
+    /// Rows at the ring's end that were written since the start, and so may be replayed.
+    replayable: usize,
+    deferred: bool,
+    epsilon: f32,
+    learned: Linear<'m>,
+    /// Each of these is empty unless the settings ask for it.
+    applied: Linear<'m>,
+    target: Linear<'m>,
+    trace: Trace<'m>,
+    explorer: Explorer<'m>,
+    ring: RowRing<'m>,
+    /// For the state last looked at.
+    active: &'m mut [Feature],
+    values: &'m mut [f32],
+    probabilities: &'m mut [f32],
+    /// Zero for each option that the next choice may take, and otherwise masked.
+    allowed: &'m mut [f32],
+    /// The coming row's extra numbers.
+    extra: &'m mut [f32],
+    /// What the policy last proposed.
+    proposed: &'m mut [f32],
+}
+
+impl<'m> Learner<'m> {
+    /// A learner that knows nothing yet, in the first [`Settings::memory_len`] of `memory`.
+    pub fn new(settings: Settings, memory: &'m mut [f32]) -> Result<Self, Error> {
+        let features = settings.built_in_features()?;
+        Self::with_features(settings, features, memory)
+    }
+}
+
+impl<'m, F: Features> Learner<'m, F> {
+    /// The same on your own features, which are given the observation.
+    pub fn with_features(
+        settings: Settings,
+        features: F,
+        mut memory: &'m mut [f32],
+    ) -> Result<Self, Error> {
+        let layout = settings.layout(&features)?;
+        Error::check_memory(layout.total(), memory.len())?;
+        let mut take = |len| {
+            let part = carve(&mut memory, len);
+            part.fill(0.0);
+            part
+        };
+        let mut learner = Self {
+            progress: Progress::zeroed(),
+            pending: Pending::Nothing,
+            backlog: 0,
+            replays_owed: 0,
+            replayable: 0,
+            deferred: false,
+            epsilon: 0.0,
+            learned: Linear::new(take(layout.weights), layout.stride),
+            applied: Linear::new(take(layout.applied), layout.stride),
+            target: Linear::new(take(layout.target), layout.stride),
+            trace: Trace::new(take(layout.trace), layout.stride),
+            explorer: Explorer::new(settings.exploration, take(layout.explorer), layout.options),
+            ring: RowRing::new(take(layout.ring), layout.row),
+            active: bytemuck::try_cast_slice_mut(take(2 * layout.active)).unwrap_or_default(),
+            values: take(layout.stride),
+            probabilities: take(layout.options),
+            allowed: take(layout.options),
+            extra: take(layout.row.extra.into()),
+            proposed: take(layout.row.action.into()),
+            settings,
+            features,
+            layout,
+        };
+        learner.roll_back();
+        Ok(learner)
+    }
+
+    /// Forgets all that was learned, and the evidence, so that it acts as the flashed policy.
+    pub fn roll_back(&mut self) {
+        for weights in [&mut self.learned, &mut self.applied, &mut self.target] {
+            weights.weights.fill(0.0);
+        }
+        self.progress = Progress { bmc: self.explorer.reset(), ..Progress::zeroed() };
+        self.ring.clear();
+        self.forget_sequence();
+    }
+
+    fn forget_sequence(&mut self) {
+        self.abandon();
+        self.trace.cut();
+        (self.backlog, self.replays_owed, self.replayable) = (0, 0, 0);
+    }
+
+    /// Chooses an action while learning, and learns from the step that led here.
+    ///
+    /// When adapting, `policy` has just been stepped on `observation`, and `action` holds its
+    /// action, which is then corrected. From scratch, pass `&()`. On an error, `action` is
+    /// untouched and the last step is dropped.
+    pub fn act(
+        &mut self,
+        observation: &[f32],
+        policy: &impl Advisor,
+        action: &mut [f32],
+        rng: &mut impl Rng,
+    ) -> Result<(), Error> {
+        self.advance(Outcome::Continuing, observation, policy, action, rng)?;
+        self.write_action(action);
+        self.ring.set_applied(action);
+        self.pending = Pending::Acted;
+        Ok(())
+    }
+
+    /// Says what really reached the actuators, if a limit changed the last action.
+    pub fn set_applied(&mut self, applied: &[f32]) {
+        if self.pending != Pending::Nothing {
+            self.credit(applied);
+        }
+    }
+
+    /// Gives the last action's reward. A step that gets none is not learned from.
+    pub fn reward(&mut self, reward: f32) -> Result<(), Error> {
+        ensure(reward.is_finite(), Error::NotFinite).inspect_err(|_| self.abandon())?;
+        if self.pending != Pending::Nothing {
+            self.pending = Pending::Rewarded(reward);
+        }
+        Ok(())
+    }
+
+    /// Ends an episode at its last observation, with `policy` and `action` as for
+    /// [`act`](Self::act). Only `Terminated` stops bootstrapping.
+    pub fn finish(
+        &mut self,
+        outcome: Outcome,
+        observation: &[f32],
+        policy: &impl Advisor,
+        action: &[f32],
+        rng: &mut impl Rng,
+    ) -> Result<(), Error> {
+        let outcome = if outcome == Outcome::Terminated { outcome } else { Outcome::Truncated };
+        self.advance(outcome, observation, policy, action, rng)?;
+        self.abandon();
+        Ok(())
+    }
+
+    /// Drops the step and the trial under way, as when the robot is disarmed or picked up.
+    pub fn abandon(&mut self) {
+        self.pending = Pending::Nothing;
+        self.progress.referee.abandon();
+    }
+
+    /// Drops the step under way after a fault, and counts the trial against whichever policy ran.
+    pub fn fault(&mut self) {
+        if let Some(adaptation) = &self.settings.adaptation {
+            self.progress.referee.forfeit(&adaptation.trials);
+        }
+        self.abandon();
+    }
+
+    /// Completes the last transition, and opens a row with the options chosen here.
+    fn advance(
+        &mut self,
+        outcome: Outcome,
+        observation: &[f32],
+        policy: &impl Advisor,
+        proposed: &[f32],
+        rng: &mut impl Rng,
+    ) -> Result<(), Error> {
+        let margin = self.look(observation, policy, proposed).inspect_err(|_| self.abandon())?;
+        if outcome != Outcome::Terminated {
+            self.check_choice().inspect_err(|_| self.abandon())?;
+        }
+        if let Pending::Rewarded(reward) = self.pending {
+            self.ring.close(reward, outcome);
+            self.count(reward, outcome);
+        }
+        self.progress.margin += self.fading() * (margin - self.progress.margin);
+        self.explore(rng);
+        self.ring.push(observation, &[], self.extra);
+        self.replayable = self.ring.len().min(self.replayable + 1);
+        if self.backlog == self.ring.capacity() {
+            self.trace.cut();
+        } else {
+            self.backlog += 1;
+        }
+        self.pending =
+            if outcome == Outcome::Continuing { Pending::Acted } else { Pending::Nothing };
+        if !self.deferred {
+            // At an episode's end, the n steps that were waiting for more rewards are all due.
+            let due = usize::from(self.settings.n_step) * (1 + usize::from(self.settings.replays));
+            (0..=due).all(|_| self.update(rng));
+        }
+        Ok(())
+    }
+
+    /// The weight of the newest value in a mean over the last few thousand steps.
+    fn fading(&self) -> f32 {
+        1.0 / (self.progress.steps.clamp(1, 4096) as f32)
+    }
+
+    fn count(&mut self, reward: f32, outcome: Outcome) {
+        let ended = outcome != Outcome::Continuing;
+        self.progress.steps = self.progress.steps.saturating_add(1);
+        self.progress.episodes = self.progress.episodes.saturating_add(ended.into());
+        self.progress.reward_scale += self.fading() * (reward.abs() - self.progress.reward_scale);
+        if reward.abs() > self.progress.largest_reward {
+            self.progress.largest_reward = reward.abs();
+        }
+        if let Some(adaptation) = &self.settings.adaptation {
+            self.progress.referee.record(reward, ended, &adaptation.trials);
+        }
+    }
+
+    /// Gives the best known action, with no exploring or learning. When adapting, that is the
+    /// policy's own unless the evidence favours the adaptation. The arguments are as for
+    /// [`act`](Self::act), and a learning step under way is dropped.
+    pub fn exploit(
+        &mut self,
+        observation: &[f32],
+        policy: &impl Advisor,
+        action: &mut [f32],
+    ) -> Result<(), Error> {
+        self.abandon();
+        self.look(observation, policy, action)?;
+        self.check_choice()?;
+        self.choose_best(self.is_adopted());
+        self.write_action(action);
+        Ok(())
+    }
+
+    /// Limits the next choice to the options that are `allowed`: one flag for each, head after
+    /// head. It needs [`Settings::masks`].
+    pub fn allow(&mut self, allowed: &[bool]) -> Result<(), Error> {
+        Error::check_len(if self.settings.masks { self.layout.options } else { 0 }, allowed.len())?;
+        copy(&[], self.allowed);
+        explore::mask(self.allowed, allowed);
+        Ok(())
+    }
+
+    /// While updates are deferred, `act` only chooses and records, and the weights change only in
+    /// [`update`](Self::update). Steps that leave the ring before their turn are not learned from.
+    pub fn defer_updates(&mut self, deferred: bool) {
+        self.deferred = deferred;
+    }
+
+    fn is_adopted(&self) -> bool {
+        let t = self.progress.referee.evidence().t;
+        self.settings.adaptation.is_none_or(|adaptation| t > adaptation.trials.threshold)
+    }
+
+    fn is_on_baseline(&self) -> bool {
+        self.settings.adaptation.is_some() && !self.progress.referee.is_adapting()
+    }
+
+    /// How far it has come.
+    pub fn status(&self) -> Status {
+        Status {
+            steps: self.progress.steps,
+            episodes: self.progress.episodes,
+            epsilon: self.epsilon,
+            on_baseline: self.is_on_baseline(),
+            adopted: self.is_adopted(),
+            evidence: self.settings.adaptation.map(|_| self.progress.referee.evidence()),
+        }
+    }
+
+    /// What it was built from.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The latest steps.
+    pub fn ring(&self) -> &RowRing<'m> {
+        &self.ring
+    }
+
+    /// One row for each feature: each option's weight, then the shared value's if there is one.
+    /// Double Q's rows hold both estimates.
+    pub fn weights(&self) -> &[f32] {
+        self.learned.weights
+    }
+}

@@ -1,0 +1,92 @@
+//! A ring whose states and actions are Rust types.
+
+use haltere_runtime::Outcome;
+use heapless::HistoryBuf;
+use rand_core::Rng;
+
+use super::NStep;
+use crate::explore::below;
+
+/// One control step.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Transition<S, A> {
+    /// What the controller saw.
+    pub state: S,
+    /// What reached the actuators, after any limit.
+    pub action: A,
+    /// What that earned.
+    pub reward: f32,
+    /// Where it led.
+    pub next_state: S,
+    /// Whether the episode went on.
+    pub outcome: Outcome,
+}
+
+/// The last `N` transitions. A push overwrites the oldest and takes constant time.
+///
+/// ```
+/// use haltere_learn::{Outcome, Transition, TransitionRing};
+///
+/// let mut ring = TransitionRing::<u8, bool, 64>::new();
+/// let outcome = Outcome::Terminated;
+/// ring.push(Transition { state: 3, action: true, reward: 1.0, next_state: 4, outcome });
+/// assert_eq!(ring.n_step(0, 5, 0.9).map(|sum| sum.discount), Some(0.0));
+/// ```
+#[derive(Debug)]
+pub struct TransitionRing<S, A, const N: usize>(HistoryBuf<Transition<S, A>, N>);
+
+impl<S, A, const N: usize> Default for TransitionRing<S, A, N> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<S, A, const N: usize> TransitionRing<S, A, N> {
+    /// An empty ring. A capacity of zero does not compile.
+    pub const fn new() -> Self {
+        Self(HistoryBuf::new())
+    }
+
+    /// Adds the newest transition.
+    pub fn push(&mut self, transition: Transition<S, A>) {
+        self.0.write(transition);
+    }
+
+    /// How many it holds.
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Whether it holds none.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Forgets them all.
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    /// The transition at `index`, counted from the oldest. Constant time.
+    pub fn get(&self, index: usize) -> Option<&Transition<S, A>> {
+        let (older, newer) = self.0.as_slices();
+        older.get(index).or_else(|| newer.get(index - older.len()))
+    }
+
+    /// From the oldest to the newest.
+    pub fn iter(&self) -> impl Iterator<Item = &Transition<S, A>> {
+        self.0.oldest_ordered()
+    }
+
+    /// The index of a transition, each as likely as the others. Constant time.
+    pub fn sample(&self, rng: &mut (impl Rng + ?Sized)) -> Option<usize> {
+        (!self.is_empty()).then(|| below(self.len(), rng))
+    }
+
+    /// The return of up to `n` steps from `index`. The state reached is the `next_state` of the
+    /// transition at `index + steps - 1`.
+    pub fn n_step(&self, index: usize, n: usize, gamma: f32) -> Option<NStep> {
+        let transitions = (index..index.saturating_add(n)).map_while(|index| self.get(index));
+        super::n_step(transitions.map(|step| (step.reward, step.outcome)), gamma)
+    }
+}
