@@ -25,14 +25,17 @@ macro_rules! each_lane {
 pub(in crate::kernel) fn map(cubic: Cubic, input: &[f32], out: &mut [f32]) {
     let ((input_groups, input_rest), (out_groups, out_rest)) =
         (input.as_chunks::<4>(), out.as_chunks_mut::<4>());
-    for (input, out) in input_groups.iter().zip(out_groups) {
-        // SAFETY: it reads four values and four pieces, whose indices are saturated to the table,
-        // and writes four values.
+    let groups = input_groups.len().min(out_groups.len());
+    if groups > 0 {
+        // SAFETY: for each group it reads four values and four pieces, whose indices are saturated
+        // to the table, and writes four values.
         unsafe {
             asm!(
-                "vldm {input}, {{s0-s3}}",
-                each_lane!(r"vmul.f32 \c0, \x, {scale}"),
-                each_lane!(r"vadd.f32 \c0, \c0, {offset}"),
+                "vmov s20, s21, r0, r1",
+                ".p2align 2",
+                "2: vldm {input}!, {{s0-s3}}",
+                each_lane!(r"vmul.f32 \c0, \x, s20"),
+                each_lane!(r"vadd.f32 \c0, \c0, s21"),
                 each_lane!(r"vcvt.s32.f32 \c0, \c0"),
                 each_lane!(r"vmov \piece, \c0"),
                 each_lane!(r"usat \piece, #{bits}, \piece"),
@@ -44,16 +47,19 @@ pub(in crate::kernel) fn map(cubic: Cubic, input: &[f32], out: &mut [f32]) {
                 each_lane!(r"vadd.f32 \c3, \c3, \c1"),
                 each_lane!(r"vmul.f32 \c3, \c3, \x"),
                 each_lane!(r"vadd.f32 \x, \c3, \c0"),
-                "vstm {out}, {{s0-s3}}",
+                "subs {groups}, #1",
+                "vstm {out}!, {{s0-s3}}",
+                "bne 2b",
                 bits = const CURVE_PIECES.ilog2(),
-                input = in(reg) input,
-                out = in(reg) out,
+                groups = inout(reg) groups => _,
+                input = inout(reg) input_groups.as_ptr() => _,
+                out = inout(reg) out_groups.as_mut_ptr() => _,
                 pieces = in(reg) cubic.pieces,
-                scale = in(sreg) cubic.scale,
-                offset = in(sreg) cubic.offset,
-                out("r0") _, out("r1") _, out("r2") _, out("r3") _,
+                inout("r0") cubic.scale.to_bits() => _,
+                inout("r1") cubic.offset.to_bits() => _,
+                out("r2") _, out("r3") _,
                 out("d0") _, out("d1") _, out("d2") _, out("d3") _, out("d4") _,
-                out("d5") _, out("d6") _, out("d7") _, out("d8") _, out("d9") _,
+                out("d5") _, out("d6") _, out("d7") _, out("d8") _, out("d9") _, out("d10") _,
                 options(nostack),
             );
         }

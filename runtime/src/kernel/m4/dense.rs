@@ -88,7 +88,7 @@ pub(in crate::kernel) unsafe fn all<const W: usize>(
                 .irp x, s12, s13, s14, s15
                     row {block}, \x
                 .endr
-                subs.w {left}, #4
+                subs.w {left}, {left}, #4
                 bhs 2b
             3:  adds {left}, #4
                 beq 5f
@@ -131,7 +131,7 @@ pub(in crate::kernel) unsafe fn active<const W: usize>(
                 row r1, s13
                 row r2, s14
                 row r3, s15
-                subs.w {left}, #4
+                subs.w {left}, {left}, #4
                 bhs 2b
             3:  adds {left}, #4
                 beq 5f

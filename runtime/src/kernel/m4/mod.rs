@@ -13,10 +13,20 @@ pub(super) mod quantize;
 
 #[cfg(feature = "math")]
 #[inline(always)]
-pub(super) fn sqrt(mut x: f32) -> f32 {
-    // SAFETY: it touches one register.
-    unsafe { core::arch::asm!("vsqrt.f32 {0}, {0}", inout(sreg) x, options(pure, nomem, nostack)) };
-    x
+pub(super) fn sqrt(x: f32) -> f32 {
+    let mut bits = x.to_bits();
+    // SAFETY: it touches two registers.
+    unsafe {
+        core::arch::asm!(
+            "vmov s0, {0}",
+            "vsqrt.f32 s0, s0",
+            "vmov {0}, s0",
+            inout(reg) bits,
+            out("s0") _,
+            options(pure, nomem, nostack),
+        );
+    }
+    f32::from_bits(bits)
 }
 
 /// The Q bit of APSR, which a saturating instruction sets and only software clears.
