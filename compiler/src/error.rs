@@ -2,6 +2,12 @@
 
 use std::path::PathBuf;
 
+use haltere_backend::Error as Backend;
+
+const DIVERGED: &str = "training has probably diverged; export an earlier checkpoint";
+const TOO_LARGE: &str = "export the actor alone, or train a smaller network";
+const REPORT: &str = "nothing was written; this is a fault in haltere or tract, so please report it with the ONNX file";
+
 /// A refusal. Each states a fact, and [`Error::hint`] gives the way out.
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs)]
@@ -48,6 +54,10 @@ pub enum Error {
     Disagrees { reference: &'static str, what: String, got: String, want: f64 },
     #[error("the graph gives no finite action for any test observation")]
     NeverFinite,
+    #[error(transparent)]
+    Backend(#[from] Backend),
+    #[error("the policy does not fit the task: {0}")]
+    Mismatch(haltere_runtime::Mismatch),
 }
 
 impl Error {
@@ -70,8 +80,8 @@ impl Error {
             Self::WeightsOutside(_) => {
                 "put the weights in the ONNX file's folder, or export with external_data=False"
             }
-            Self::NonFinite { .. } => "training has probably diverged; export an earlier checkpoint",
-            Self::TooLarge { .. } => "export the actor alone, or train a smaller network",
+            Self::NonFinite { .. } => DIVERGED,
+            Self::TooLarge { .. } => TOO_LARGE,
             Self::Node { way_out, .. } => way_out,
             Self::Sampled { .. } => "pass --deterministic to take the most likely action",
             Self::AmbiguousAction { .. } => "pass --output NAME",
@@ -81,9 +91,15 @@ impl Error {
                 "export the next state as an output, or pair the two under [state] in a --spec file"
             }
             Self::Spec { way_out, .. } => way_out,
-            Self::Disagrees { .. } => {
-                "nothing was written; this is a fault in haltere or tract, so please report it with \
-                 the ONNX file"
+            Self::Disagrees { .. } => REPORT,
+            Self::Mismatch(_) => {
+                "make the spec agree with the task, or leave those keys to the task"
+            }
+            Self::Backend(Backend::NonFiniteWeight { .. }) => DIVERGED,
+            Self::Backend(Backend::TooLarge) => TOO_LARGE,
+            Self::Backend(Backend::Refused(_)) => REPORT,
+            Self::Backend(_) => {
+                "calibrate on observations that the policy really meets, or keep f32"
             }
             Self::NeverFinite => {
                 "if it only takes some values, state observation.low and observation.high in a \

@@ -1,7 +1,126 @@
 //! Compile an ONNX policy into a haltere policy image.
 
+mod controller;
 mod error;
+mod limits;
+mod lower;
+mod net;
+mod network;
+mod onnx;
+mod proof;
 pub mod spec;
 
-pub use error::Error;
-pub use spec::Spec;
+use std::path::Path;
+
+use haltere_backend::cost::{self, Cost, Cpu};
+use haltere_backend::program::{Ports, Program};
+use haltere_backend::{Description, Precision, Runner};
+use haltere_runtime::Interface;
+
+use crate::controller::Controller;
+pub use crate::error::Error;
+pub use crate::lower::operators;
+use crate::net::Net;
+use crate::network::Network;
+use crate::onnx::Model;
+use crate::proof::ScoreSources;
+pub use crate::spec::Spec;
+
+/// What the user knows about a policy beyond its graph.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options<'a> {
+    /// Wins, key by key, over a spec in the file's metadata.
+    pub spec: Option<&'a Spec>,
+    /// The plant. It fills in what no spec states, and lets the mapping be guessed.
+    pub interface: Option<Interface<'a>>,
+    /// The graph output that holds the action, or several with commas between.
+    pub output: Option<&'a str>,
+    /// Takes the most likely action of a graph that samples, instead of refusing it.
+    pub deterministic: bool,
+}
+
+/// A policy that has passed the proof.
+pub struct Compiled {
+    /// The `f32` image.
+    pub image: Vec<u8>,
+    /// What was chosen, a line each. The image carries them too.
+    pub notes: Vec<String>,
+    /// What the image was compared with, and how close it came.
+    pub proof: String,
+    controller: Controller,
+    program: Program,
+    ports: Ports,
+}
+
+/// Compiles an ONNX file, and checks the image against tract's run of the graph.
+pub fn compile(path: &Path, options: &Options) -> Result<Compiled, Error> {
+    compile_model(&Model::parse(&onnx::read_file(path)?, path.parent())?, options)
+}
+
+/// Like [`compile`], for a file in memory that has no external weights.
+pub fn compile_bytes(onnx: &[u8], options: &Options) -> Result<Compiled, Error> {
+    compile_model(&Model::parse(onnx, None)?, options)
+}
+
+fn compile_model(model: &Model, options: &Options) -> Result<Compiled, Error> {
+    let mut spec = options.spec.map_or_else(|| model.spec.clone(), |spec| spec.or(&model.spec));
+    spec.output = options.output.map(String::from).or(spec.output);
+    let network = Network::new(model, &spec, options.deterministic)?;
+    let controller = Controller::new(&network, &spec, options.interface.as_ref())?;
+
+    let net = Net::default();
+    let mut scores = ScoreSources::default();
+    let wiring = controller.build(&net, |input| {
+        let (applied, values) = network.apply(&net, input)?;
+        scores = ScoreSources::find(model, &values, &applied.scores);
+        Ok(applied)
+    })?;
+    let (program, ports) = net.emit(&wiring)?;
+
+    let mut compiled = Compiled {
+        image: Vec::new(),
+        notes: [network.notes(), controller.notes()].concat(),
+        proof: String::new(),
+        controller,
+        program,
+        ports,
+    };
+    compiled.image = compiled.assemble(&Default::default())?;
+    let mut runner = Runner::new(&compiled.image).map_err(haltere_backend::Error::Refused)?;
+    if let Some(interface) = &options.interface {
+        runner.image().check_fits(interface).map_err(Error::Mismatch)?;
+    }
+    let history = spec.history.map_or(1, |history| history.length);
+    compiled.proof = proof::prove(&mut runner, &network, &compiled.controller, scores, history)?;
+    Ok(compiled)
+}
+
+impl Compiled {
+    /// Whether the mapping follows Stable-Baselines3's conventions because nobody stated one.
+    pub fn is_mapping_guessed(&self) -> bool {
+        self.controller.is_mapping_guessed()
+    }
+
+    /// The image at another precision. Compare it with [`Self::image`] before trusting it.
+    pub fn assemble(&self, options: &haltere_backend::Options) -> Result<Vec<u8>, Error> {
+        let description = Description {
+            observations: self.controller.observations.iter().collect(),
+            actions: self.controller.actions.iter().collect(),
+            names_stated: self.controller.names_stated,
+            period_us: self.controller.period_us,
+            mapping: self.controller.mapping(),
+            notes: self.notes.join("\n"),
+        };
+        Ok(haltere_backend::assemble(&self.program, &self.ports, &description, options)?)
+    }
+
+    /// What `precision` would cost if no layer had to be kept wider. It needs no calibration.
+    pub fn cost_at(&self, precision: Precision, cpu: Cpu) -> Result<Cost, Error> {
+        let calibration = &proof::mild_observations(&self.controller);
+        let options =
+            haltere_backend::Options { precision, calibration, i8_error_budget: f32::INFINITY };
+        let runner =
+            Runner::new(&self.assemble(&options)?).map_err(haltere_backend::Error::Refused)?;
+        Ok(cost::estimate(runner.image(), cpu))
+    }
+}

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::Path;
 
-use haltere_runtime::interface::{Channel, Interface, Mapping};
+use haltere_runtime::{Channel, Interface, Mapping};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;

@@ -1,0 +1,164 @@
+//! The whole controller: a spec, checked against a network and built around it.
+
+mod channels;
+mod input;
+mod output;
+
+use haltere_runtime::{Interface, Mapping};
+
+use self::channels::Channels;
+use self::input::Input;
+use self::output::Output;
+use crate::net::{DataType, Net, Tensor, Wiring};
+use crate::network::{Applied, Network};
+use crate::spec::{Each, PreviousKind};
+use crate::{Error, Spec};
+
+/// A spec in which every count is known and every value has been checked.
+pub struct Controller {
+    input: Input,
+    output: Output,
+    pub observations: Channels,
+    pub actions: Channels,
+    pub names_stated: bool,
+    pub period_us: Option<u32>,
+}
+
+impl Controller {
+    /// Checks `spec` against `network`. A task fills in what the spec leaves out.
+    pub fn new(network: &Network, spec: &Spec, task: Option<&Interface>) -> Result<Self, Error> {
+        let spec = &task.map_or_else(|| spec.clone(), |task| spec.or(&Spec::from_interface(task)));
+        let (output, actions) = Output::new(network, spec, task)?;
+        let input = Input::new(network, spec, &output, &actions, task)?;
+        let period_us = spec.period_s.map(|seconds| match (seconds * 1e6).round() {
+            micros if (1.0..=f64::from(u32::MAX)).contains(&micros) => Ok(micros as u32),
+            _ => Err(Error::spec(
+                format!("period_s is {seconds}"),
+                "give seconds, from 0.000001 to 4294",
+            )),
+        });
+        Ok(Self {
+            observations: Channels::observations(network, spec, input.sensors)?,
+            names_stated: spec.observation.names.is_some() || spec.action.names.is_some(),
+            period_us: period_us.transpose()?,
+            input,
+            output,
+            actions,
+        })
+    }
+
+    pub fn mapping(&self) -> Mapping {
+        self.output.mapping
+    }
+
+    /// Whether the mapping came from Stable-Baselines3's conventions, and not from the user.
+    pub fn is_mapping_guessed(&self) -> bool {
+        self.output.guess.is_some()
+    }
+
+    /// Adds the controller to `net`, around the network that `network` adds.
+    pub fn build(
+        &self,
+        net: &Net,
+        network: impl FnOnce(&Tensor) -> Result<Applied, Error>,
+    ) -> Result<Wiring, Error> {
+        net.label("observation");
+        let observation = net.input(&[self.input.sensors], DataType::Float)?;
+        net.label("previous action");
+        let previous = self.input.previous.as_ref().map(|previous| {
+            net.state(&[previous.choices.len()]).map(|state| (previous.kind, state))
+        });
+        let previous = previous.transpose()?;
+        let mut updates = Vec::new();
+        let last_action = previous.as_ref().map(|(_, state)| state);
+        let applied = network(&self.input.build(net, &observation, last_action, &mut updates)?)?;
+        let mapped = self.output.build(net, &applied, &self.actions)?;
+        updates.extend(applied.updates);
+        let applied_action = match previous {
+            Some((PreviousKind::Raw, state)) => {
+                updates.push((state, mapped.raw));
+                None
+            }
+            applied => applied.map(|(_, state)| state),
+        };
+        let preferences =
+            (!mapped.scores.is_empty()).then(|| net.concat(&mapped.scores, 0)).transpose()?;
+        Ok(Wiring {
+            observation,
+            action: mapped.action,
+            updates,
+            applied_action,
+            preferences,
+            commands: mapped.commands,
+        })
+    }
+
+    /// What the image does around the network, for the user to read.
+    pub fn notes(&self) -> Vec<String> {
+        [self.input.notes(), self.output.notes()].concat()
+    }
+}
+
+/// One value for each of `count` channels, if the key is there.
+fn each<T: Clone>(
+    key: &str,
+    given: &Option<Each<T>>,
+    count: usize,
+) -> Result<Option<Vec<T>>, Error> {
+    match given {
+        None => Ok(None),
+        Some(Each::Same(value)) => Ok(Some(vec![value.clone(); count])),
+        Some(Each::List(values)) if values.len() == count => Ok(Some(values.clone())),
+        Some(Each::List(values)) => Err(Error::spec(
+            format!("{key} has {} values, but the policy needs {count}", values.len()),
+            format!("give {count}, or one without brackets for all"),
+        )),
+    }
+}
+
+/// What a key's numbers must be, and how a message says so.
+type Rule = (fn(f32) -> bool, &'static str);
+
+const FINITE: Rule = (f32::is_finite, "finite");
+const NUMBER: Rule = (|value| !value.is_nan(), "a number or inf");
+const POSITIVE: Rule = (|value| value > 0.0, "above zero");
+
+/// Like [`each`], for numbers that must obey a rule.
+fn numbers(
+    key: &str,
+    given: &Option<Each<f32>>,
+    count: usize,
+    (obeys, rule): Rule,
+) -> Result<Option<Vec<f32>>, Error> {
+    let values = each(key, given, count)?;
+    match values.iter().flatten().position(|&value| !obeys(value)).zip(values.as_ref()) {
+        Some((index, values)) => Err(Error::spec(
+            format!("{key} is {} for channel {index}", values[index]),
+            format!("each value must be {rule}"),
+        )),
+        None => Ok(values),
+    }
+}
+
+fn constant(net: &Net, values: &[f32]) -> crate::net::Result<Tensor> {
+    net.vector(values.iter().copied().map(f64::from), DataType::Float)
+}
+
+/// Limits `x` to between `-limits` and `limits`, if there are any.
+fn limited(net: &Net, x: &Tensor, limits: &Option<Vec<f32>>) -> crate::net::Result<Tensor> {
+    let Some(limits) = limits else { return Ok(x.clone()) };
+    let limits = constant(net, limits)?;
+    net.clamp(x, net.mul(&limits, -1.0)?, limits)
+}
+
+/// Numbers as a note shows them: once, if they are all the same.
+fn show(values: &[f32]) -> String {
+    const SHOWN: usize = 64;
+    match values {
+        [first, ..] if values.iter().all(|value| value == first) => first.to_string(),
+        _ if values.len() > SHOWN => {
+            format!("{:?} and {} more", &values[..SHOWN], values.len() - SHOWN)
+        }
+        _ => format!("{values:?}"),
+    }
+}

@@ -1,0 +1,309 @@
+//! From the network's output to the action: the mapping.
+
+use haltere_runtime::{Channel, Interface, Mapping};
+
+use super::{Channels, FINITE, POSITIVE, constant, each, limited, numbers, show};
+use crate::net::{self, DataType, Net, Tensor};
+use crate::network::{Applied, Network};
+use crate::spec::{ActionSpec, Each};
+use crate::{Error, Spec, limits};
+
+const NAME_THE_MAPPING: &str = "set action.mapping in a --spec file; docs/spec.md explains each";
+
+pub(super) struct Output {
+    pub mapping: Mapping,
+    /// Why this mapping was taken, if nobody stated it.
+    pub guess: Option<&'static str>,
+    /// For each number of the raw action, how many values it takes if it is a choice.
+    pub raw_choices: Vec<Option<u32>>,
+    /// Whether the network gives scores, from which the mapping chooses.
+    chooses: bool,
+    clip: Option<Vec<f32>>,
+    scale: Option<Vec<f32>>,
+    offset: Option<Vec<f32>>,
+    table: Vec<Vec<f32>>,
+}
+
+pub(super) struct Mapped {
+    /// The network's own output or choice.
+    pub raw: Tensor,
+    pub action: Tensor,
+    pub scores: Vec<Tensor>,
+    pub commands: Option<Tensor>,
+}
+
+impl Output {
+    pub fn new(
+        network: &Network,
+        spec: &Spec,
+        task: Option<&Interface>,
+    ) -> Result<(Self, Channels), Error> {
+        let (given, outputs) = (&spec.action, network.outputs());
+        let (mapping, guess) = match (given.mapping, task) {
+            (Some(mapping), _) => (mapping, None),
+            (None, Some(task)) => {
+                let (mapping, why) = guess(network, task);
+                (mapping, Some(why))
+            }
+            (None, None) => (Mapping::Raw, None),
+        };
+        refuse_stray_keys(given)?;
+        let mut output = Self {
+            mapping,
+            guess,
+            raw_choices: network.choices(),
+            chooses: false,
+            clip: numbers("action.clip", &given.clip, outputs, POSITIVE)?,
+            scale: numbers("action.scale", &given.scale, outputs, FINITE)?,
+            offset: numbers("action.offset", &given.offset, outputs, FINITE)?,
+            table: Vec::new(),
+        };
+        let gives_indices = gives_indices(network);
+        let implied = match mapping {
+            Mapping::Table => output.read_table(given, gives_indices)?,
+            Mapping::Argmax if !gives_indices => output.split_scores(given)?,
+            _ => output.raw_choices.iter().map(|count| output.channel_for(*count)).collect(),
+        };
+        if let Some(taken) = task.map(|task| task.actions.len()).filter(|&n| n != implied.len()) {
+            let problem =
+                format!("the policy gives {} actions, but the task takes {taken}", implied.len());
+            return Err(Error::spec(
+                problem,
+                "choose the task that it was trained on, or another --output",
+            ));
+        }
+        let actions = Channels::actions(given, with_stated_choices(given, implied)?)?;
+        output.check_against(&actions)?;
+        Ok((output, actions))
+    }
+
+    fn channel_for(&self, choices: Option<u32>) -> Channel<'static> {
+        let keeps_index = !matches!(self.mapping, Mapping::Affine | Mapping::Scale);
+        choices
+            .filter(|_| keeps_index)
+            .map_or(Channel::unbounded(""), |count| Channel::discrete("", count))
+    }
+
+    fn split_scores(&mut self, given: &ActionSpec) -> Result<Vec<Channel<'static>>, Error> {
+        let scores = self.raw_choices.len();
+        let branches = match &given.choices {
+            None => vec![scores as u32],
+            Some(Each::Same(count)) => vec![*count; (scores / (*count as usize).max(1)).max(1)],
+            Some(Each::List(counts)) => counts.clone(),
+        };
+        if scores < 2
+            || branches.contains(&0)
+            || branches.iter().map(|&n| n as usize).sum::<usize>() != scores
+        {
+            return Err(Error::spec(
+                format!(
+                    "the network gives {scores} numbers, which are not scores for {branches:?} choices"
+                ),
+                "check the task, action.choices and --output; argmax needs one score for each choice",
+            ));
+        }
+        self.chooses = true;
+        self.raw_choices = branches.iter().copied().map(Some).collect();
+        Ok(branches.into_iter().map(|count| Channel::discrete("", count)).collect())
+    }
+
+    fn read_table(
+        &mut self,
+        given: &ActionSpec,
+        gives_indices: bool,
+    ) -> Result<Vec<Channel<'static>>, Error> {
+        let rows = given.table.as_deref().unwrap_or_default();
+        let width = match rows.first() {
+            Some(Each::List(row)) => limits::CHANNELS.check(row.len().max(1))?,
+            _ => 1,
+        };
+        limits::elements(&[rows.len(), width])?;
+        for (index, row) in rows.iter().enumerate() {
+            let key = format!("row {index} of action.table");
+            self.table.extend(numbers(&key, &Some(row.clone()), width, FINITE)?);
+        }
+        self.chooses = self.raw_choices.len() > 1 && !gives_indices;
+        let choices = match self.raw_choices[..] {
+            _ if self.chooses => self.raw_choices.len(),
+            [known] => known.map_or(rows.len().max(1), |count| count as usize),
+            _ => {
+                return Err(Error::spec(
+                    "a table takes one choice, but the network makes several",
+                    "use the affine mapping, with a scale and offset for each",
+                ));
+            }
+        };
+        if rows.len() != choices {
+            let problem = format!(
+                "action.table has {} rows, but the network has {choices} choices",
+                rows.len()
+            );
+            return Err(Error::spec(problem, "give one row of commands for each choice"));
+        }
+        self.raw_choices = vec![Some(choices as u32)];
+        let extreme = |column: usize, pick: fn(f32, f32) -> f32| {
+            self.table.iter().map(|row| row[column]).fold(f32::NAN, pick)
+        };
+        Ok((0..width)
+            .map(|column| {
+                Channel::continuous("", "", extreme(column, f32::min), extreme(column, f32::max))
+            })
+            .collect())
+    }
+
+    fn check_against(&self, actions: &Channels) -> Result<(), Error> {
+        let is_bounded = |action: &Channel| match self.mapping {
+            Mapping::Scale => action.low.is_finite() && action.high.is_finite(),
+            Mapping::Clip if self.guess.is_none() => {
+                action.low.is_finite() || action.high.is_finite()
+            }
+            _ => true,
+        };
+        if let Some(action) = actions.iter().find(|action| !is_bounded(action)) {
+            let problem = format!("the mapping needs bounds, and {:?} has none", action.name);
+            return Err(Error::spec(problem, "state action.low and action.high, or pass --env"));
+        }
+        self.table.iter().try_for_each(|row| actions.check_within("action.table", row))
+    }
+
+    pub fn build(&self, net: &Net, network: &Applied, actions: &Channels) -> net::Result<Mapped> {
+        net.label("action mapping");
+        let (mut raw, mut scores) =
+            (limited(net, &network.output, &self.clip)?, network.scores.clone());
+        if self.chooses {
+            let counts = self.raw_choices.iter().flatten().map(|&count| count as usize);
+            let branches = counts.scan(0, |end, count| {
+                *end += count;
+                Some(raw.narrow(0, *end - count, count))
+            });
+            scores = branches.collect();
+            let choices = scores
+                .iter()
+                .map(|scores| net.argmax(scores, 0))
+                .collect::<net::Result<Vec<_>>>()?;
+            raw = net.concat(&choices, 0)?.typed(DataType::Float);
+        }
+        let column =
+            |get: fn(Channel) -> f32| constant(net, &actions.iter().map(get).collect::<Vec<_>>());
+        let (low, high) = (column(|action| action.low)?, column(|action| action.high)?);
+        let mut commands = None;
+        let action = match self.mapping {
+            Mapping::Raw | Mapping::None => raw.clone(),
+            Mapping::Argmax => {
+                net.add(&raw, column(|a| if a.low.is_finite() { a.low } else { 0.0 })?)?
+            }
+            Mapping::Clip => net.clamp(&raw, low, high)?,
+            Mapping::Scale => {
+                let spread = net.mul(&raw, column(|action| action.high.midpoint(-action.low))?)?;
+                net.clamp(
+                    &net.add(spread, column(|action| action.low.midpoint(action.high))?)?,
+                    low,
+                    high,
+                )?
+            }
+            Mapping::Affine => {
+                let scaled =
+                    net.mul(&raw, constant(net, self.scale.as_deref().unwrap_or(&[1.0]))?)?;
+                let offset = constant(net, self.offset.as_deref().unwrap_or(&[0.0]))?;
+                net.clamp(&net.add(scaled, offset)?, low, high)?
+            }
+            Mapping::Table => {
+                let table = net.reshape(
+                    &constant(net, &self.table.concat())?,
+                    &[self.table.len(), low.len()],
+                )?;
+                net.gather(commands.insert(table), 0, &raw.at(0, 0))?
+            }
+        };
+        Ok(Mapped { raw, action, scores, commands })
+    }
+
+    pub fn notes(&self) -> Vec<String> {
+        let given =
+            |values: &Option<Vec<f32>>, default: f32| show(values.as_deref().unwrap_or(&[default]));
+        let mut mapping = match self.mapping {
+            Mapping::Raw => "raw, so it cannot drive a plant; state action.mapping in a --spec file, or pass --env".into(),
+            Mapping::None => "none, the output is the action".into(),
+            Mapping::Scale => "scale, from -1..1 to the action's bounds".into(),
+            Mapping::Clip => "clip, to the action's bounds".into(),
+            Mapping::Affine => format!("affine, with scale {} and offset {}", given(&self.scale, 1.0), given(&self.offset, 0.0)),
+            Mapping::Argmax => "argmax, the choice with the highest score".into(),
+            Mapping::Table => format!("table, of commands for {} choices", self.table.len()),
+        };
+        if let Some(why) = self.guess {
+            mapping += &format!(" (guessed, following Stable-Baselines3: {why})");
+        }
+        let clip = self.clip.iter().map(|limits| format!("output clip: {}", show(limits)));
+        clip.chain([format!("mapping: {mapping}")]).collect()
+    }
+}
+
+fn gives_indices(network: &Network) -> bool {
+    network.action_tensors().all(|tensor| !tensor.is_float())
+        || network.choices().iter().all(Option::is_some)
+}
+
+/// What Stable-Baselines3 does after the network, and the reason.
+fn guess(network: &Network, task: &Interface) -> (Mapping, &'static str) {
+    let is_bounded = task.actions.iter().all(|action| (action.high - action.low).is_finite());
+    if gives_indices(network) {
+        (Mapping::None, "the graph makes the choice")
+    } else if task.actions.iter().all(|action| action.discrete) {
+        (Mapping::Argmax, "the task is discrete and the graph gives scores")
+    } else if !network.action_tensors().all(|tensor| network.survey.net.ends_in_tanh(&tensor)) {
+        (Mapping::Clip, "the graph does not end in Tanh")
+    } else if is_bounded {
+        (Mapping::Scale, "the graph ends in Tanh")
+    } else {
+        (Mapping::Clip, "the task has no bounds to scale to")
+    }
+}
+
+/// A key that the mapping would ignore is a mistake that moves a motor.
+fn refuse_stray_keys(given: &ActionSpec) -> Result<(), Error> {
+    let keys = [
+        ("scale", given.scale.is_some(), Mapping::Affine, "affine"),
+        ("offset", given.offset.is_some(), Mapping::Affine, "affine"),
+        ("table", given.table.is_some(), Mapping::Table, "table"),
+    ];
+    if let Some((key, _, _, name)) =
+        keys.iter().find(|(_, set, mapping, _)| *set && given.mapping != Some(*mapping))
+    {
+        return Err(Error::spec(
+            format!("action.{key} is used only when action.mapping is {name:?}"),
+            NAME_THE_MAPPING,
+        ));
+    }
+    if given.mapping == Some(Mapping::Affine) && given.scale.is_none() && given.offset.is_none() {
+        return Err(Error::spec(
+            "the affine mapping has no scale or offset",
+            "state action.scale, action.offset or both",
+        ));
+    }
+    Ok(())
+}
+
+/// Makes discrete the channels that the spec says are, which the network must not contradict.
+fn with_stated_choices(
+    given: &ActionSpec,
+    mut implied: Vec<Channel<'static>>,
+) -> Result<Vec<Channel<'static>>, Error> {
+    let stated = each("action.choices", &given.choices, implied.len())?.unwrap_or_default();
+    for (index, (channel, stated)) in implied.iter_mut().zip(stated).enumerate() {
+        match channel.choices() {
+            Some(made) if made != stated => {
+                let taken =
+                    if stated == 0 { "is continuous".into() } else { format!("has {stated}") };
+                let problem =
+                    format!("the network picks among {made} choices, but action {index} {taken}");
+                return Err(Error::spec(
+                    problem,
+                    "choose the task that it was trained on, or map the choices to commands with action.table",
+                ));
+            }
+            None if stated > 0 => *channel = Channel::discrete("", stated),
+            _ => {}
+        }
+    }
+    Ok(implied)
+}

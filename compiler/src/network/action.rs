@@ -1,0 +1,136 @@
+//! Finds the action among a graph's outputs.
+
+use super::{State, Survey, mentions};
+use crate::Error;
+use crate::net::{self, Tensor};
+use crate::onnx::Model;
+
+const ACTION_WORDS: &[&str] = &["action", "actions", "act"];
+const MEAN_WORDS: &[&str] = &["mu", "mus", "loc", "policy", "actor", "pi"];
+const NEVER_ACTION_WORDS: &[&str] = &[
+    "value",
+    "values",
+    "critic",
+    "vf",
+    "baseline",
+    "entropy",
+    "logp",
+    "logprob",
+    "logprobs",
+    "neglogp",
+    "neglogpacs",
+    "std",
+    "stds",
+    "stddev",
+    "logstd",
+    "sigma",
+    "sigmas",
+    "variance",
+];
+
+/// The outputs that the user named: one, or several with commas between.
+pub fn named(model: &Model, names: &str) -> Result<Vec<usize>, Error> {
+    let find = |name: &str| super::find(&model.outputs, "output", name);
+    match find(names) {
+        Ok(only) => Ok(vec![only]),
+        Err(_) => names.split(',').map(|name| find(name.trim())).collect(),
+    }
+}
+
+/// Whether a name says that its output is the action.
+pub fn is_action_name(name: &str) -> bool {
+    mentions(name, ACTION_WORDS) && !is_side_result_name(name)
+}
+
+fn is_side_result_name(name: &str) -> bool {
+    let is_log_probability =
+        mentions(name, &["log"]) && mentions(name, &["prob", "probs", "pi", "p"]);
+    is_log_probability || (mentions(name, NEVER_ACTION_WORDS) && !mentions(name, &["q"]))
+}
+
+/// Narrows the outputs down, rule by rule. A rule that would leave nothing is passed over.
+pub fn find(survey: &Survey, states: &[State]) -> Result<Vec<usize>, Error> {
+    let Survey { net, model, .. } = survey;
+    let name = |output: usize| model.outputs[output].name.as_str();
+    let tensor = |output: usize| survey.output(output).tensor();
+    let is_candidate = |&output: &usize| {
+        let is_constant = tensor(output).is_some_and(|x| net.is_constant(x));
+        (!is_constant || survey.output(output).is_sampled())
+            && states.iter().all(|state| state.output != output)
+    };
+    let mut left: Vec<_> = survey.outputs().filter(is_candidate).collect();
+
+    // Unity ML-Agents splits a hybrid action into a continuous and a discrete output.
+    for prefix in ["deterministic_", ""] {
+        let parts =
+            ["continuous_actions", "discrete_actions"].map(|part| format!("{prefix}{part}"));
+        let found = parts.iter().filter_map(|part| left.iter().copied().find(|&o| name(o) == part));
+        let found: Vec<_> = found.collect();
+        if !found.is_empty() {
+            return Ok(found);
+        }
+    }
+    let inner = survey.inner_outputs();
+    let rules: [&dyn Fn(usize, &[usize]) -> bool; 8] = [
+        &|output, _| !is_side_result_name(name(output)),
+        &|output, _| is_action_name(name(output)),
+        &|output, _| mentions(name(output), MEAN_WORDS),
+        &|output, left| is_sb3_triple(survey, left) && output == left[0],
+        &|output, _| !inner[output],
+        // A choice, before the scores that it was made from.
+        &|output, _| {
+            !net::is_float(survey.form(output).1) && survey.form(output).1 != net::DataType::Bool
+        },
+        &|output, left| !is_critic(survey, output, left),
+        // The mean, before a draw around it.
+        &|output, left| {
+            let source = |output: usize| tensor(output).map(|x| net.last_layer(x));
+            let twin = |&other: &usize| {
+                !survey.output(other).is_sampled()
+                    && survey.form(other) == survey.form(output)
+                    && source(other) == source(output)
+            };
+            !(survey.output(output).is_sampled() && left.iter().any(twin))
+        },
+    ];
+    for rule in rules {
+        let kept: Vec<_> = left.iter().copied().filter(|&output| rule(output, &left)).collect();
+        if !kept.is_empty() {
+            left = kept;
+        }
+    }
+    left.dedup_by_key(|&mut output| tensor(output).ok_or(output));
+    match left.len() {
+        0 => Err(Error::NoAction),
+        1 => Ok(left),
+        _ => {
+            let describe =
+                |&output: &usize| format!("{:?} {:?}", name(output), survey.form(output).0);
+            Err(Error::AmbiguousAction { candidates: left.iter().map(describe).collect() })
+        }
+    }
+}
+
+/// Stable-Baselines3 returns the action, a value `[batch, 1]` and a log-probability `[batch]`.
+fn is_sb3_triple(survey: &Survey, outputs: &[usize]) -> bool {
+    let &[_, value, log_probability] = outputs else { return false };
+    matches!((survey.form(value).0, survey.form(log_probability).0), ([a, 1], [b]) if a == b)
+}
+
+/// Whether an output is one unbounded number, beside another output that is wider or squashed.
+fn is_critic(survey: &Survey, output: usize, others: &[usize]) -> bool {
+    let net = &survey.net;
+    let is_single = |output: usize| {
+        let (shape, batch) =
+            (survey.form(output).0, survey.inputs.first().and_then(|x| x.shape.first()));
+        let len: usize = shape.iter().product();
+        len == 1 || (shape.last() == Some(&1) && Some(&len) == batch)
+    };
+    let is_linear = |x: &Tensor| net.node(x.node).is_linear(net);
+    let looks_like_action = |&other: &usize| {
+        !is_single(other) || survey.output(other).tensor().is_some_and(|x| net.ends_in_tanh(x))
+    };
+    is_single(output)
+        && survey.output(output).tensor().is_some_and(is_linear)
+        && others.iter().any(looks_like_action)
+}

@@ -1,0 +1,291 @@
+//! An ONNX graph seen as a policy: what it observes, what it remembers, and where its action is.
+
+mod action;
+mod batch;
+mod state;
+
+use crate::lower::{self, Entry, Values};
+use crate::net::{self, DataType, Net, Tensor};
+use crate::onnx::{Model, Port};
+use crate::{Error, Spec, limits};
+
+/// The whole graph, translated just as it is declared, to find out what its parts are.
+pub struct Survey<'a> {
+    pub model: &'a Model,
+    pub net: Net,
+    pub inputs: Vec<Tensor>,
+    pub values: Values,
+}
+
+impl<'a> Survey<'a> {
+    fn new(model: &'a Model) -> Result<Self, Error> {
+        let net = Net::default();
+        let inputs = model.inputs.iter().map(|input| net.input(&input.shape, input.ty));
+        let inputs = inputs.collect::<net::Result<Vec<_>>>()?;
+        let values = lower::lower(&net, model, inputs.clone());
+        Ok(Self { model, net, inputs, values })
+    }
+
+    pub fn output(&self, index: usize) -> &Entry {
+        &self.values[&self.model.outputs[index].name]
+    }
+
+    fn outputs(&self) -> std::ops::Range<usize> {
+        0..self.model.outputs.len()
+    }
+
+    /// An output's shape and type: as computed, or else as declared.
+    pub fn form(&self, output: usize) -> (&[usize], DataType) {
+        let port = &self.model.outputs[output];
+        self.output(output).tensor().map_or((&port.shape, port.ty), |x| (&x.shape, x.ty))
+    }
+
+    /// The outputs that are a hidden layer of another output.
+    fn inner_outputs(&self) -> Vec<bool> {
+        let tensors: Vec<_> = self.outputs().map(|o| self.output(o).tensor()).collect();
+        let live = self.net.ancestors(tensors.iter().flatten().copied());
+        let layers = live.into_iter().map(|id| self.net.node(id)).filter(|node| node.is_layer());
+        let layer_inputs: Vec<_> = layers.map(|layer| layer.inputs[0].clone()).collect();
+        let before_layers = self.net.ancestors(&layer_inputs);
+        let is_inner = |tensor: &Tensor| {
+            self.net.pieces(tensor).iter().any(|id| before_layers.binary_search(id).is_ok())
+        };
+        tensors.into_iter().map(|tensor| tensor.is_some_and(is_inner)).collect()
+    }
+}
+
+/// The lowercase words and numbers of a name.
+fn words(name: &str) -> Vec<String> {
+    let (mut words, mut last) = (vec![String::new()], ' ');
+    for letter in name.chars() {
+        let starts_word = (letter.is_uppercase() && last.is_lowercase())
+            || letter.is_ascii_digit() != last.is_ascii_digit();
+        if starts_word || !letter.is_alphanumeric() {
+            words.push(String::new());
+        }
+        if let Some(word) = words.last_mut().filter(|_| letter.is_alphanumeric()) {
+            word.extend(letter.to_lowercase());
+        }
+        last = letter;
+    }
+    words.retain(|word| !word.is_empty());
+    words
+}
+
+fn mentions(name: &str, any_of: &[&str]) -> bool {
+    words(name).iter().any(|word| any_of.contains(&word.as_str()))
+}
+
+fn find(ports: &[Port], role: &'static str, name: &str) -> Result<usize, Error> {
+    ports.iter().position(|port| port.name == name).ok_or_else(|| Error::UnknownName {
+        role,
+        name: name.into(),
+        known: ports.iter().map(|port| format!("{:?}", port.name)).collect(),
+    })
+}
+
+/// A recurrent input and the output that gives its next value, by their places in the graph.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct State {
+    pub input: usize,
+    pub output: usize,
+}
+
+/// A graph whose inputs and outputs have their roles.
+pub struct Network<'a> {
+    pub survey: Survey<'a>,
+    /// The inputs that make up an observation, in order.
+    pub observations: Vec<usize>,
+    /// The states that the action depends on.
+    pub states: Vec<State>,
+    /// The outputs that make up the action, in order.
+    pub actions: Vec<usize>,
+    /// How many observations the graph takes at once. Only the first is used.
+    batch: usize,
+}
+
+/// A network laid into a net.
+pub struct Applied {
+    /// The action outputs, in a row.
+    pub output: Tensor,
+    /// The scores behind each choice that the graph makes itself.
+    pub scores: Vec<Tensor>,
+    pub updates: Vec<(Tensor, Tensor)>,
+}
+
+impl<'a> Network<'a> {
+    /// Finds the roles, where `spec` does not state them, and refuses what cannot be compiled.
+    pub fn new(model: &'a Model, spec: &Spec, deterministic: bool) -> Result<Self, Error> {
+        let survey = Survey::new(model)?;
+        let named = spec.output.as_deref().map(|names| action::named(model, names)).transpose()?;
+        let all_states = match &spec.state {
+            Some(pairs) => state::stated(model, pairs)?,
+            None => state::find(&survey, named.as_deref().unwrap_or_default()),
+        };
+        let actions = named.map_or_else(|| action::find(&survey, &all_states), Ok)?;
+
+        let require = |&output: &usize| survey.output(output).require(deterministic);
+        let mut needed = actions.iter().map(require).collect::<Result<Vec<_>, _>>()?;
+        let mut states = Vec::new();
+        while let Some(&state) = {
+            let live = survey.net.ancestors(&needed);
+            let is_read = |state: &State| live.contains(&survey.inputs[state.input].node);
+            all_states.iter().find(|state| !states.contains(*state) && is_read(state))
+        } {
+            needed.push(require(&state.output)?);
+            state::check_size(&survey, state)?;
+            states.push(state);
+        }
+        let is_state = |input: &usize| all_states.iter().any(|state| state.input == *input);
+        let observations: Vec<_> = (0..model.inputs.len()).filter(|i| !is_state(i)).collect();
+        if spec.state.is_none() {
+            state::refuse_unpaired(model, &observations)?;
+        }
+        if observations.is_empty() {
+            return Err(Error::NoAction);
+        }
+        let mut network = Self { survey, observations, states, actions, batch: 1 };
+        network.batch = batch::find(&network)?;
+        limits::CHANNELS.check(network.outputs())?;
+        limits::ELEMENTS.check(network.inputs())?;
+        Ok(network)
+    }
+
+    /// `tensor` for the first observation of the batch alone.
+    pub fn first_of_batch(&self, tensor: &Tensor, is_state: bool) -> Tensor {
+        batch::first(tensor, self.batch, is_state)
+    }
+
+    /// What the graph's input of this index is for one observation.
+    pub fn slot(&self, input: usize) -> Tensor {
+        let whole = &self.survey.inputs[input];
+        let one = self.first_of_batch(whole, !self.observations.contains(&input));
+        Tensor::whole(whole.node, &one.shape, whole.ty)
+    }
+
+    /// The action outputs as surveyed, for one observation.
+    pub fn action_tensors(&self) -> impl Iterator<Item = Tensor> {
+        let tensors = self.actions.iter().filter_map(|&output| self.survey.output(output).tensor());
+        tensors.map(|tensor| self.first_of_batch(tensor, false))
+    }
+
+    /// How many numbers the network reads, states aside.
+    pub fn inputs(&self) -> usize {
+        self.observations.iter().map(|&input| self.slot(input).len()).sum()
+    }
+
+    /// How many numbers its action has.
+    pub fn outputs(&self) -> usize {
+        self.action_tensors().map(|tensor| tensor.len()).sum()
+    }
+
+    /// A name and the type of each number that it reads.
+    pub fn input_channels(&self) -> impl Iterator<Item = (String, DataType)> {
+        self.observations.iter().flat_map(|&input| {
+            let Port { name, ty, .. } = &self.survey.model.inputs[input];
+            (0..self.slot(input).len()).map(move |index| (format!("{name}_{index}"), *ty))
+        })
+    }
+
+    /// For each output, how many values it takes if it is the index of an argmax in the graph.
+    pub fn choices(&self) -> Vec<Option<u32>> {
+        let of = |tensor: Tensor| {
+            let net = &self.survey.net;
+            let scores = net.scores_of(&tensor);
+            let are_indices = net.pieces(&tensor).into_iter().all(|id| net.node(id).is_argmax());
+            let known = are_indices && scores.len() == tensor.len() * self.batch;
+            // In a batch, the scores of one branch follow each other.
+            let each = scores.into_iter().step_by(self.batch).map(|row| Some(row.len() as u32));
+            if known { each.collect() } else { vec![None; tensor.len()] }
+        };
+        self.action_tensors().flat_map(of).collect()
+    }
+
+    /// Whether the graph rounds or compares what a layer has computed.
+    pub fn rounds(&self) -> bool {
+        let net = &self.survey.net;
+        let states =
+            self.states.iter().filter_map(|state| self.survey.output(state.output).tensor());
+        let results: Vec<_> = self.action_tensors().chain(states.cloned()).collect();
+        let steps = net
+            .ancestors(&results)
+            .into_iter()
+            .map(|id| net.node(id))
+            .filter(|node| node.is_step());
+        let before: Vec<_> = steps.flat_map(|step| step.inputs.clone()).collect();
+        net.ancestors(&before).into_iter().any(|id| net.node(id).is_layer())
+    }
+
+    /// Adds the network to `net`, reading `observation`. Also returns its values by ONNX name.
+    pub fn apply(&self, net: &Net, observation: &Tensor) -> Result<(Applied, Values), Error> {
+        let model = self.survey.model;
+        let (mut read, mut slots, mut inputs) = (0, Vec::new(), Vec::new());
+        for (index, port) in model.inputs.iter().enumerate() {
+            net.label(&port.name);
+            let one = self.slot(index);
+            let slot = if self.observations.contains(&index) {
+                read += one.len();
+                let numbers = observation.narrow(0, read - one.len(), one.len());
+                net.cast(&net.reshape(&numbers, &one.shape)?, port.ty)?
+            } else {
+                net.state(&one.shape)?.typed(port.ty)
+            };
+            inputs.push(slot.expand(&port.shape)?);
+            slots.push(slot);
+        }
+        let values = lower::lower(net, model, inputs);
+        let output = |index: usize| values[&model.outputs[index].name].require(true);
+        let mut updates = Vec::new();
+        for state in &self.states {
+            let next = net.reshape(&output(state.output)?, &model.inputs[state.input].shape)?;
+            updates.push((slots[state.input].clone(), self.first_of_batch(&next, true)));
+        }
+        let (mut parts, mut scores) = (Vec::new(), Vec::new());
+        for &index in &self.actions {
+            let action = self.first_of_batch(&output(index)?, false);
+            scores.extend(net.scores_of(&action));
+            parts.push(net.flat(&action)?.typed(DataType::Float));
+        }
+        Ok((Applied { output: net.concat(&parts, 0)?, scores, updates }, values))
+    }
+
+    /// Tells the user what was chosen.
+    pub fn notes(&self) -> Vec<String> {
+        let Model { inputs, outputs, .. } = self.survey.model;
+        let list = |ports: &[Port], indices: &mut dyn Iterator<Item = usize>| {
+            indices.map(|index| format!("{:?}", ports[index].name)).collect::<Vec<_>>().join(", ")
+        };
+        let observed = list(inputs, &mut self.observations.iter().copied());
+        let mut action =
+            format!("action: output {}", list(outputs, &mut self.actions.iter().copied()));
+        let is_used =
+            |o: &usize| self.actions.contains(o) || self.states.iter().any(|s| s.output == *o);
+        let unused = list(outputs, &mut self.survey.outputs().filter(|output| !is_used(output)));
+        if !unused.is_empty() {
+            action += &format!(" (left out: {unused})");
+        }
+        let mut notes = vec![format!("observation: input {observed}"), action];
+        notes.extend(self.states.iter().map(|&State { input, output }| {
+            format!(
+                "state: input {:?} is the last step's output {:?}",
+                inputs[input].name, outputs[output].name
+            )
+        }));
+        if self.actions.iter().any(|&output| self.survey.output(output).is_sampled()) {
+            notes.push("sampling: replaced by the most likely action".into());
+        }
+        if self.batch > 1 {
+            notes
+                .push(format!("batch: the graph takes {} observations, the image one", self.batch));
+        }
+        for port in self.observations.iter().map(|&input| &inputs[input]) {
+            if port.open.iter().any(|&axis| axis > 0) {
+                notes.push(format!(
+                    "shape: input {:?} has open axes, and is taken as {:?}",
+                    port.name, port.shape
+                ));
+            }
+        }
+        notes
+    }
+}

@@ -1,0 +1,150 @@
+//! The graph as tract is given it: pruned, in `f32`, and with no random draws.
+
+use std::collections::HashSet;
+
+use tract_onnx::pb::attribute_proto::AttributeType;
+use tract_onnx::pb::tensor_shape_proto::{Dimension, dimension};
+use tract_onnx::pb::*;
+
+use crate::net::{DataType, is_float};
+use crate::network::Survey;
+use crate::onnx::{self, Port, tensor};
+
+/// A model that computes `wanted`. If `folded`, it takes the compiler's word for all constants.
+pub fn for_tract(survey: &Survey, wanted: &[String], folded: bool) -> Result<ModelProto, String> {
+    let Survey { model, net, values, .. } = survey;
+    let constant = |name: &str| {
+        let value = values.get(name)?.tensor()?;
+        Some(tensor::encode(name, &net.values(value)?, &value.shape, value.ty))
+    };
+    let is_constant = |name: &String| values[name].tensor().is_some_and(|x| net.is_constant(x));
+    let mut graph = GraphProto::default();
+    let mut needed: HashSet<&str> = wanted.iter().map(String::as_str).collect();
+    for node in model.graph.node.iter().rev() {
+        if !node.output.iter().any(|name| !name.is_empty() && needed.contains(&**name)) {
+            continue;
+        }
+        let is_given = folded || node.op_type == "Constant" || node.op_type.starts_with("Random");
+        if is_given && node.output.iter().all(is_constant) {
+            graph.initializer.extend(node.output.iter().filter_map(|name| constant(name)));
+        } else {
+            needed.extend(onnx::names_read(node));
+            graph.node.push(node.clone());
+        }
+    }
+    graph.node.reverse();
+    let weights = model.graph.initializer.iter().filter(|stored| needed.contains(&*stored.name));
+    graph.initializer.extend(weights.filter_map(|stored| constant(&stored.name)));
+    graph.input = model.inputs.iter().map(declaration).collect();
+    graph.output = wanted
+        .iter()
+        .map(|name| ValueInfoProto { name: name.clone(), ..Default::default() })
+        .collect();
+    rewrite(&mut graph)?;
+    let opset_import = vec![OperatorSetIdProto { domain: String::new(), version: model.opset }];
+    Ok(ModelProto { graph: Some(graph), opset_import, ..Default::default() })
+}
+
+fn declaration(port: &Port) -> ValueInfoProto {
+    let length = |&len: &usize| Dimension {
+        value: Some(dimension::Value::DimValue(len as i64)),
+        ..Default::default()
+    };
+    let shape = Some(TensorShapeProto { dim: port.shape.iter().map(length).collect() });
+    let elem_type = if is_float(port.ty) { DataType::Float } else { port.ty } as i32;
+    let value = Some(type_proto::Value::TensorType(type_proto::Tensor { elem_type, shape }));
+    ValueInfoProto {
+        name: port.name.clone(),
+        r#type: Some(TypeProto { value, ..Default::default() }),
+        ..Default::default()
+    }
+}
+
+fn node(operator: &str, inputs: &[&str], output: &str, ints: &[(&str, i64)]) -> NodeProto {
+    let attribute = |&(name, i): &(&str, i64)| AttributeProto {
+        name: name.into(),
+        i,
+        r#type: AttributeType::Int as i32,
+        ..Default::default()
+    };
+    NodeProto {
+        op_type: operator.into(),
+        input: inputs.iter().map(|&name| name.into()).collect(),
+        output: vec![output.into()],
+        attribute: ints.iter().map(attribute).collect(),
+        ..Default::default()
+    }
+}
+
+fn cast(input: &str, output: &str, to: DataType) -> NodeProto {
+    node("Cast", &[input], output, &[("to", to as i64)])
+}
+
+fn to_f32(stored: &mut TensorProto) {
+    if stored.data_type != DataType::Float as i32
+        && let Ok((values, shape, ty)) = tensor::values(stored)
+    {
+        *stored = tensor::encode(&stored.name, &values, &shape, ty);
+    }
+}
+
+fn rewrite(graph: &mut GraphProto) -> Result<(), String> {
+    graph.value_info.clear();
+    graph.output.iter_mut().for_each(|output| output.r#type = None);
+    graph.initializer.iter_mut().for_each(to_f32);
+    for mut original in std::mem::take(&mut graph.node) {
+        // tract wants names to be unique, and falls back on the output's.
+        original.name.clear();
+        for attribute in &mut original.attribute {
+            attribute.t.iter_mut().for_each(to_f32);
+            attribute.g.iter_mut().try_for_each(rewrite)?;
+        }
+        match spelled_out(&original, &mut graph.initializer) {
+            Some(nodes) => graph.node.extend(nodes),
+            None => graph.node.push(original),
+        }
+    }
+    Ok(())
+}
+
+/// Plainer nodes that mean the same, for one that tract lacks or that draws at random.
+fn spelled_out(original: &NodeProto, constants: &mut Vec<TensorProto>) -> Option<Vec<NodeProto>> {
+    let (x, y) = (original.input.first()?.as_str(), original.output.first()?.as_str());
+    let attribute = |name: &str| original.attribute.iter().find(|attribute| attribute.name == name);
+    let between = format!("{y}#between");
+    let mut constant = |name: &str, values: &[f32]| {
+        let (name, values): (_, Vec<_>) =
+            (format!("{y}#{name}"), values.iter().copied().map(f64::from).collect());
+        let shape = Vec::from_iter((values.len() != 1).then_some(values.len()));
+        constants.push(tensor::encode(&name, &values, &shape, DataType::Float));
+        name
+    };
+    Some(match &*original.op_type {
+        "Cast" => match tensor::number_type(attribute("to")?.i).ok().filter(|&ty| is_float(ty))? {
+            DataType::Float16 => {
+                vec![cast(x, &between, DataType::Float16), cast(&between, y, DataType::Float)]
+            }
+            _ => vec![cast(x, y, DataType::Float)],
+        },
+        "Scaler" => {
+            let [offset, scale] = ["offset", "scale"]
+                .map(|name| constant(name, attribute(name).map_or(&[], |a| &a.floats)));
+            vec![
+                node("Sub", &[x, &offset], &between, &[]),
+                node("Mul", &[&between, &scale], y, &[]),
+            ]
+        }
+        "Multinomial" => {
+            let ty =
+                tensor::number_type(attribute("dtype").map_or(DataType::Int32 as i64, |a| a.i))
+                    .ok()?;
+            vec![node("ArgMax", &[x], &between, &[("axis", 1)]), cast(&between, y, ty)]
+        }
+        "Bernoulli" => vec![
+            node("Greater", &[x, &constant("half", &[0.5])], &between, &[]),
+            cast(&between, y, DataType::Float),
+        ],
+        "Dropout" => vec![node("Identity", &[x], y, &[])],
+        _ => return None,
+    })
+}
