@@ -1,0 +1,68 @@
+//! Runs an exported file beside the network that it came from.
+
+use haltere_sim::{Controller, Task};
+use tract_onnx::prelude::*;
+
+use crate::Error;
+use crate::distributions::{argmax, spans};
+use crate::policy::Policy;
+
+const EPISODES: usize = 8;
+const STEPS: usize = 64;
+/// As a share of an action's range.
+const TOLERANCE: f32 = 1e-4;
+
+/// Fails unless the ONNX file in `bytes` gives the commands that `policy` does on `task`.
+pub fn check_export(bytes: &[u8], policy: &Policy, task: &Task) -> Result<(), Error> {
+    let channels = task.interface().actions;
+    let (mut actor, mut batch) = (policy.actor(EPISODES), task.batch(EPISODES, 0)?);
+    let (mut stacks, mut scores, mut expected) = (Vec::new(), Vec::new(), Vec::new());
+    let mut commands = vec![0.0; EPISODES * channels.len()];
+    for _ in 0..STEPS {
+        actor.act(batch.observations(), &mut commands).map_err(haltere_sim::Error::Controller)?;
+        stacks.extend_from_slice(actor.stacks());
+        scores.extend_from_slice(actor.scores());
+        expected.extend_from_slice(&commands);
+        batch.step(&commands)?;
+    }
+
+    let given = run(bytes, &stacks).map_err(|error| Error::Export(format!("{error:#}")))?;
+    if given.len() != expected.len() {
+        return Err(Error::Export(format!(
+            "it gives {} numbers for {}",
+            given.len(),
+            expected.len()
+        )));
+    }
+    let branches = policy.actions.branches().unwrap_or_default();
+    let rows = given.chunks(channels.len()).zip(expected.chunks(channels.len()));
+    for ((given, expected), scores) in rows.zip(scores.chunks(policy.actions.scores())) {
+        if spans(&branches).any(|span| nearly_tied(&scores[span])) {
+            continue;
+        }
+        for ((given, expected), channel) in given.iter().zip(expected).zip(channels) {
+            let allowed = TOLERANCE * (channel.high - channel.low) + f32::EPSILON * expected.abs();
+            if !(0.0..=allowed).contains(&(given - expected).abs()) {
+                return Err(Error::Export(format!(
+                    "it gives {given} for {:?}, not {expected}",
+                    channel.name
+                )));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Rounding may settle such a choice either way.
+fn nearly_tied(scores: &[f32]) -> bool {
+    let best = scores[argmax(scores)];
+    scores.iter().filter(|&score| best - score <= 1e-5 * best.abs().max(0.1)).count() > 1
+}
+
+fn run(mut bytes: &[u8], stacks: &[f32]) -> TractResult<Vec<f32>> {
+    let shape = [EPISODES * STEPS, stacks.len() / (EPISODES * STEPS)];
+    let model = onnx().with_ignore_output_shapes(true).model_for_read(&mut bytes)?;
+    let model = model.with_input_fact(0, f32::fact(shape).into())?.into_typed()?.into_runnable()?;
+    let outputs = model.run(tvec![Tensor::from_shape(&shape, stacks)?.into()])?;
+    Ok(outputs[0].cast_to::<f32>()?.to_plain_array_view::<f32>()?.iter().copied().collect())
+}

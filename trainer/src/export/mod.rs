@@ -1,0 +1,148 @@
+//! A policy as an ONNX file that needs nothing added, checked before anyone sees it.
+
+mod check;
+mod graph;
+
+use haltere_compiler::Spec;
+use haltere_runtime::Mapping;
+use haltere_sim::Task;
+use prost::Message;
+use tract_onnx::pb::tensor_proto::DataType;
+use tract_onnx::pb::{ModelProto, OperatorSetIdProto, StringStringEntryProto};
+
+pub use self::check::check_export;
+use self::graph::Graph;
+use crate::Error;
+use crate::distributions::spans;
+use crate::experience::Normaliser;
+use crate::nn::Activation;
+use crate::policy::{ActionSpace, Branch, Inputs, Policy, Squash};
+
+/// The bytes of an ONNX file whose input `observation` is `[batch, stack]` and whose output
+/// `action` is the plant's command. Names, bounds, period and history are in its metadata.
+///
+/// The bytes are run by tract on states that the policy visits, and must agree with the network.
+pub fn export(policy: &Policy, task: &Task) -> Result<Vec<u8>, Error> {
+    let mut graph = Graph::default();
+    let stack = graph.input("observation", policy.inputs.stack_width());
+    let mut features = encode(&mut graph, stack, &policy.inputs);
+    if let Some(normaliser) = &policy.normaliser {
+        features = normalise(&mut graph, features, normaliser);
+    }
+    let scores = network(&mut graph, features, policy);
+    command(&mut graph, scores, &policy.actions);
+
+    let mut spec = Spec::from_interface(&task.interface());
+    spec.action.mapping = Some(Mapping::None);
+    policy.inputs.describe(&mut spec);
+    let model = ModelProto {
+        ir_version: 8,
+        opset_import: vec![OperatorSetIdProto { domain: String::new(), version: 17 }],
+        producer_name: "haltere".into(),
+        producer_version: env!("CARGO_PKG_VERSION").into(),
+        doc_string: format!("A policy for {}", task.name()),
+        graph: Some(graph.finish()),
+        metadata_props: vec![StringStringEntryProto {
+            key: Spec::METADATA_KEY.into(),
+            value: spec.to_toml(),
+        }],
+        ..Default::default()
+    };
+    let bytes = model.encode_to_vec();
+    check_export(&bytes, policy, task)?;
+    Ok(bytes)
+}
+
+fn encode(graph: &mut Graph, stack: String, inputs: &Inputs) -> String {
+    if inputs.flags.is_empty() {
+        return stack;
+    }
+    let mut columns = |columns: &[usize]| {
+        let columns = graph.indices(columns);
+        graph.node("Gather", &[&stack, &columns], &[("axis", 1)])
+    };
+    let (flagged, values): (Vec<usize>, Vec<f32>) = inputs.flags.iter().copied().unzip();
+    let reals = (!inputs.reals.is_empty()).then(|| columns(&inputs.reals));
+    let flagged = columns(&flagged);
+
+    // For whole numbers, `relu(1 - |x - value|)` is one where they are equal and zero elsewhere.
+    let difference = graph.with_row("Sub", &flagged, &values);
+    let distance = graph.node("Abs", &[&difference], &[]);
+    let one = graph.floats(&[], &[1.0]);
+    let nearness = graph.node("Sub", &[&one, &distance], &[]);
+    let flags = graph.node("Relu", &[&nearness], &[]);
+    graph.concat(reals.into_iter().chain([flags]).collect())
+}
+
+fn normalise(graph: &mut Graph, features: String, normaliser: &Normaliser) -> String {
+    let centred = graph.with_row("Sub", &features, normaliser.mean());
+    let scaled = graph.with_row("Mul", &centred, normaliser.scale());
+    graph.clip(&scaled, Normaliser::CLIP)
+}
+
+fn network(graph: &mut Graph, mut signal: String, policy: &Policy) -> String {
+    let mut rest = policy.parameters.as_slice();
+    for (index, (inputs, outputs)) in policy.shape.layers().enumerate() {
+        if index > 0 {
+            let activation = match policy.shape.activation {
+                Activation::Relu => "Relu",
+                Activation::Tanh => "Tanh",
+            };
+            signal = graph.node(activation, &[&signal], &[]);
+        }
+        let layer = rest.split_off(..(inputs + 1) * outputs).expect("the shape counts them");
+        let rows = layer.chunks_exact(inputs + 1);
+        let weights: Vec<f32> = rows.clone().flat_map(|row| &row[..inputs]).copied().collect();
+        let weights = graph.floats(&[outputs, inputs], &weights);
+        let bias = graph.floats(&[outputs], &rows.map(|row| row[inputs]).collect::<Vec<_>>());
+        signal = graph.node("Gemm", &[&signal, &weights, &bias], &[("transB", 1)]);
+    }
+    signal
+}
+
+fn command(graph: &mut Graph, scores: String, actions: &ActionSpace) {
+    match actions {
+        ActionSpace::Continuous { squash, centre, reach } => {
+            let unit = match squash {
+                Squash::Tanh => graph.node("Tanh", &[&scores], &[]),
+                Squash::Clip => graph.clip(&scores, 1.0),
+            };
+            let scaled = graph.with_row("Mul", &unit, reach);
+            if centre.iter().any(|&centre| centre != 0.0) {
+                graph.with_row("Add", &scaled, centre);
+            }
+            graph.output("action", DataType::Float, Some(centre.len()));
+        }
+        ActionSpace::Choices(branches) => choose(graph, scores, branches, actions),
+    }
+}
+
+/// Indices leave as integers, as Gymnasium's discrete spaces take them, and levels as commands.
+fn choose(graph: &mut Graph, scores: String, branches: &[Branch], actions: &ActionSpace) {
+    let is_index = |branch: &Branch| {
+        branch.discrete && (0u16..).zip(&branch.rows).all(|(index, row)| *row == [f32::from(index)])
+    };
+    let (indices, several) = (branches.iter().all(is_index), branches.len() > 1);
+    let counts = actions.branches().unwrap_or_default();
+    let parts = branches.iter().zip(spans(&counts)).map(|(branch, span)| {
+        let mut own = scores.clone();
+        if several {
+            let [start, end, axis] = [span.start, span.end, 1].map(|at| graph.indices(&[at]));
+            own = graph.node("Slice", &[&own, &start, &end, &axis], &[]);
+        }
+        let choice = graph.node(
+            "ArgMax",
+            &[&own],
+            &[("axis", 1), ("keepdims", i64::from(indices && several))],
+        );
+        if indices {
+            return choice;
+        }
+        let table = graph.floats(&[span.len(), branch.rows[0].len()], &branch.rows.concat());
+        graph.node("Gather", &[&table, &choice], &[("axis", 0)])
+    });
+    let parts = parts.collect();
+    graph.concat(parts);
+    let kind = if indices { DataType::Int64 } else { DataType::Float };
+    graph.output("action", kind, (several || !indices).then_some(actions.commands()));
+}

@@ -1,0 +1,185 @@
+//! `haltere-train`, to which `haltere train` hands over: arguments and printing.
+
+use std::io::{IsTerminal, Write};
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use clap::Parser;
+use haltere_sim::Task;
+use haltere_train::{Ending, Error, Run, Session, Sources, Start, Summary};
+use indicatif::{ProgressBar, ProgressStyle};
+
+/// What a shell reports for a program that Ctrl-C ended.
+const INTERRUPTED: u8 = 130;
+
+/// The commands of `haltere` that need libtorch.
+#[derive(Parser)]
+#[command(name = "haltere-train", bin_name = "haltere", version)]
+enum Command {
+    /// Train a policy on a task, and write it as ONNX
+    Train(Train),
+}
+
+#[derive(clap::Args)]
+struct Train {
+    /// The task, such as Pendulum-v1 or CartPole-v1
+    env: String,
+    /// The folder for the policy, settings, logs, checkpoint and report
+    #[arg(long, short, value_name = "DIR")]
+    out: PathBuf,
+    /// dqn, ddpg, td3, sac, ppo, a2c or a3c [default: sac for continuous actions, otherwise dqn]
+    #[arg(long, value_name = "A")]
+    algo: Option<String>,
+    /// Fixes every random number of the run [default: 0]
+    #[arg(long, value_name = "N", allow_hyphen_values = true)]
+    seed: Option<String>,
+    /// The most steps to take [default: the preset's]
+    #[arg(long, value_name = "N", allow_hyphen_values = true)]
+    steps: Option<String>,
+    /// Stop once an evaluation's mean return is this or more
+    #[arg(long, value_name = "RETURN", allow_hyphen_values = true)]
+    stop_at: Option<String>,
+    /// Settings to lay over the preset, such as an earlier run's settings.toml
+    #[arg(long, value_name = "FILE.toml")]
+    config: Option<PathBuf>,
+    /// Change one setting, after the file; device=cuda trains on a GPU
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    /// Change one of the task's parameters
+    #[arg(long, value_name = "KEY=VALUE")]
+    env_set: Vec<String>,
+    /// Continue the run in DIR from its checkpoint
+    #[arg(long)]
+    resume: bool,
+    /// Replace the run in DIR
+    #[arg(long, conflicts_with = "resume")]
+    overwrite: bool,
+    /// Print the result as one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+fn main() -> ExitCode {
+    let Command::Train(arguments) = Command::parse();
+    train(arguments).unwrap_or_else(|error| {
+        eprintln!("error: {error}");
+        if let Some(hint) = error.hint() {
+            eprintln!("hint: {hint}");
+        }
+        ExitCode::FAILURE
+    })
+}
+
+fn train(arguments: Train) -> Result<ExitCode, Error> {
+    let Train {
+        env,
+        out,
+        algo,
+        seed,
+        steps,
+        stop_at,
+        config,
+        mut set,
+        env_set,
+        resume,
+        overwrite,
+        json,
+    } = arguments;
+    let flags = [("algorithm", algo), ("seed", seed), ("steps", steps), ("stop_at", stop_at)];
+    set.extend(flags.into_iter().filter_map(|(key, value)| Some(format!("{key}={}", value?))));
+    let start = match (resume, overwrite) {
+        (true, _) => Start::Resume,
+        (_, true) => Start::Overwrite,
+        _ => Start::New,
+    };
+
+    static STOP: AtomicBool = AtomicBool::new(false);
+    let on_signal = || {
+        // A second Ctrl-C does not wait. Files are replaced whole, so that is safe.
+        if STOP.swap(true, Ordering::Relaxed) {
+            std::process::exit(INTERRUPTED.into());
+        }
+    };
+    ctrlc::set_handler(on_signal).expect("this is the only handler");
+
+    let task = Task::new(&env, &[] as &[&str])?;
+    let mut run =
+        Run::open(&task, &Sources { file: config, overrides: set, env_set }, &out, start)?;
+    let mut display = Display::new(run.session());
+    let summary = run.train(|session| {
+        display.show(session);
+        if STOP.load(Ordering::Relaxed) {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
+    });
+    display.bar.finish_and_clear();
+
+    let summary = summary?;
+    let text = if json {
+        serde_json::to_string(&summary).expect("it is plain data")
+    } else {
+        describe(&summary)
+    };
+    // The files are written, and a reader that has gone away wants no more.
+    let _ = writeln!(std::io::stdout(), "{text}");
+    if summary.ending == Ending::Interrupted {
+        eprintln!("interrupted: add --resume to the same command to continue");
+        return Ok(ExitCode::from(INTERRUPTED));
+    }
+    if summary.best_steps == 0 {
+        eprintln!(
+            "note: no evaluation was better than the untrained policy's, so that is the one kept"
+        );
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn describe(summary: &Summary) -> String {
+    let Summary {
+        task, algorithm, steps, train_seconds, mean_return, unseen_return, policy, ..
+    } = summary;
+    let success =
+        summary.success_rate.map(|rate| format!(", {:.0}% of which succeed", 100.0 * rate));
+    format!(
+        "trained {algorithm} on {task} for {steps} steps in {train_seconds:.2} s\n\
+         mean return {mean_return:.1} at step {}, and {unseen_return:.1} on unseen episodes{}\n\
+         wrote {policy}, with report.html beside it",
+        summary.best_steps,
+        success.unwrap_or_default(),
+    )
+}
+
+/// A progress bar on a terminal. In a log, a line for each fifth of the run.
+struct Display {
+    bar: ProgressBar,
+    fifths: u64,
+}
+
+impl Display {
+    fn new(session: &Session) -> Self {
+        let style = ProgressStyle::with_template(
+            "{prefix} {wide_bar} {human_pos}/{human_len} steps, {eta} left, {msg}",
+        );
+        let bar = ProgressBar::new(session.settings().steps())
+            .with_style(style.expect("the template is valid"))
+            .with_prefix(format!("{} on {}", session.settings().algorithm(), session.task().name()))
+            .with_position(session.steps());
+        bar.reset_eta();
+        Self { bar, fifths: 5 * session.steps() / session.settings().steps() }
+    }
+
+    fn show(&mut self, session: &Session) {
+        let best = format!("best return {:.1}", session.best().mean_return);
+        let fifths = 5 * session.steps() / session.settings().steps();
+        if fifths > self.fifths && !std::io::stderr().is_terminal() {
+            let _ = writeln!(std::io::stderr(), "step {}: {best}", session.steps());
+        }
+        self.fifths = fifths;
+        self.bar.set_message(best);
+        self.bar.set_position(session.steps());
+    }
+}

@@ -1,0 +1,95 @@
+//! A trained policy without exploration: all that lies between an observation and a command.
+
+mod actions;
+mod inputs;
+
+pub use actions::{ActionSpace, Branch, Grid, Squash};
+use haltere_sim::{BoxError, Controller, Evaluation, Task, evaluate_batched};
+pub use inputs::Inputs;
+use serde::{Deserialize, Serialize};
+use tch::Device;
+
+use crate::Error;
+use crate::experience::Normaliser;
+use crate::nn::{Network, Pass, Shape};
+
+/// Plain data, which no longer depends on the learner that made it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub struct Policy {
+    pub inputs: Inputs,
+    pub normaliser: Option<Normaliser>,
+    /// One member, with an output for each of the action space's scores.
+    pub shape: Shape,
+    pub parameters: Vec<f32>,
+    pub actions: ActionSpace,
+}
+
+impl Policy {
+    /// Makes it ready to act in `rows` episodes side by side.
+    pub fn actor(&self, rows: usize) -> Actor<'_> {
+        Actor {
+            policy: self,
+            pass: Network::new(self.shape.clone(), &self.parameters, Device::Cpu).pass(rows),
+            stacks: vec![0.0; rows * self.inputs.stack_width()],
+            scores: Vec::new(),
+            commands: Vec::new(),
+        }
+    }
+
+    /// Runs the episodes that `haltere run --episodes N --seed S` would.
+    pub fn evaluate(&self, task: &Task, episodes: usize, seed: u64) -> Result<Evaluation, Error> {
+        let mut actor = self.actor(episodes);
+        Ok(evaluate_batched(task, |seen, commands| actor.act(seen, commands), episodes, seed)?)
+    }
+}
+
+/// A [`Policy`] in the course of some episodes.
+pub struct Actor<'a> {
+    policy: &'a Policy,
+    pass: Pass,
+    stacks: Vec<f32>,
+    scores: Vec<f32>,
+    /// Empty before the first step.
+    commands: Vec<f32>,
+}
+
+impl Actor<'_> {
+    /// What the exported graph would have read at the last step.
+    pub fn stacks(&self) -> &[f32] {
+        &self.stacks
+    }
+
+    /// The network's outputs at the last step.
+    pub fn scores(&self) -> &[f32] {
+        &self.scores
+    }
+}
+
+impl Controller for Actor<'_> {
+    fn reset(&mut self) -> Result<(), BoxError> {
+        self.commands.clear();
+        Ok(())
+    }
+
+    fn act(&mut self, observations: &[f32], commands: &mut [f32]) -> Result<(), BoxError> {
+        let Policy { inputs, normaliser, actions, .. } = self.policy;
+        let mut previous = self.commands.chunks_exact(actions.commands());
+        let stacks = self.stacks.chunks_exact_mut(inputs.stack_width());
+        for (stack, observation) in stacks.zip(observations.chunks_exact(inputs.observations())) {
+            match previous.next() {
+                Some(command) => inputs.push(stack, observation, command),
+                None => inputs.start(stack, observation),
+            }
+        }
+        let mut features = Vec::new();
+        inputs.encode(&self.stacks, &mut features);
+        if let Some(normaliser) = normaliser {
+            normaliser.apply(&mut features);
+        }
+        self.pass.forward(&features).clone_into(&mut self.scores);
+        actions.command(&actions.greedy(&self.scores), &mut self.commands);
+        commands.copy_from_slice(&self.commands);
+        Ok(())
+    }
+}

@@ -1,0 +1,13 @@
+//! A training run: its loop, its measurements and its folder.
+
+mod archive;
+mod folder;
+mod logs;
+mod progress;
+mod report;
+mod session;
+
+pub use archive::Archive;
+pub use folder::{Run, Start, Summary};
+pub use progress::{Metric, Progress, Row};
+pub use session::{Best, EVALUATION_SEED, Ending, Session};
