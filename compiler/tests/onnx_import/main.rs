@@ -1,0 +1,3 @@
+//! The compiler, from ONNX bytes to the actions of the image.
+
+mod cases;
