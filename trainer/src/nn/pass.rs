@@ -5,6 +5,10 @@ use tch::{Kind, Tensor};
 use super::device::Inbox;
 use super::{Activation, Network};
 
+/// Matrix products are quick when the long side of the result is contiguous. That is the rows of a
+/// batch, unless there are fewer than this.
+const FEW_ROWS: usize = 16;
+
 /// What a backward pass does with the parameters' gradient.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Gradient {
@@ -41,14 +45,17 @@ pub struct Pass {
     products: Vec<Vec<Product>>,
     hidden: Vec<Hidden>,
     activation: Activation,
+    rows: usize,
     inputs: usize,
+    outputs: usize,
     input: Inbox,
     output: Tensor,
     output_gradient: Inbox,
     input_gradient: Tensor,
-    host_input: Vec<f32>,
-    host_output: Vec<f32>,
-    host_input_gradient: Vec<f32>,
+    /// Host copies: of the input, of another signal in the tensors' order, and of that in rows.
+    input_columns: Vec<f32>,
+    columns: Vec<f32>,
+    result: Vec<f32>,
 }
 
 impl Pass {
@@ -58,26 +65,27 @@ impl Pass {
         let (members, batch) = (shape.members as i64, rows as i64);
         let (inputs, outputs) = (shape.inputs() as i64, shape.outputs() as i64);
 
-        let input = Inbox::zeros(&[batch, inputs + 1], device);
-        let input_gradient = ones(&[batch, inputs]);
-        let output = ones(&[members, batch, outputs]);
-        let output_gradient = Inbox::zeros(&[members, batch, outputs], device);
+        let input = Inbox::zeros(&[inputs + 1, batch], device);
+        let input_gradient = ones(&[inputs, batch]);
+        let output = ones(&[members, outputs, batch]);
+        let output_gradient = Inbox::zeros(&[members, outputs, batch], device);
 
-        // Each signal as `[members, features, rows]`, from the input to the output.
-        let shared = |signal: &Tensor| signal.tr().expand([members, -1, -1], false);
+        // Each signal and its gradient as `[members, features, rows]`, from input to output.
+        let shared = |signal: &Tensor| signal.expand([members, -1, -1], false);
         let mut signals = vec![(shared(input.tensor()), shared(&input_gradient))];
         let mut hidden = Vec::new();
         for &width in &shape.widths[1..shape.widths.len() - 1] {
-            let width = width as i64;
-            let (values, gradient) =
-                (ones(&[members, width + 1, batch]), ones(&[members, width, batch]));
+            let [values, gradient] = [width as i64 + 1, width as i64].map(|features| match rows {
+                ..FEW_ROWS => ones(&[members, batch, features]).transpose(1, 2),
+                _ => ones(&[members, features, batch]),
+            });
             hidden.push(Hidden {
-                values: values.narrow(1, 0, width),
+                values: values.narrow(1, 0, width as i64),
                 gradient: gradient.shallow_clone(),
             });
             signals.push((values, gradient));
         }
-        signals.push((output.transpose(1, 2), output_gradient.tensor().transpose(1, 2)));
+        signals.push((output.shallow_clone(), output_gradient.tensor().shallow_clone()));
 
         let matrices = shape.matrices(&parameters.values);
         let layers = matrices.into_iter().zip(shape.matrices(&parameters.gradient));
@@ -103,33 +111,36 @@ impl Pass {
             products: products.collect(),
             hidden,
             activation: shape.activation,
+            rows,
             inputs: shape.inputs(),
-            host_input: vec![1.0; rows * (shape.inputs() + 1)],
-            host_output: vec![0.0; output.numel()],
-            host_input_gradient: vec![0.0; input_gradient.numel()],
+            outputs: shape.outputs(),
             input,
             output,
             output_gradient,
             input_gradient,
+            input_columns: vec![1.0; rows * (shape.inputs() + 1)],
+            columns: Vec::new(),
+            result: Vec::new(),
         }
     }
 
     /// The most rows that it takes at once.
     pub fn rows(&self) -> usize {
-        self.host_input.len() / (self.inputs + 1)
+        self.rows
     }
 
     /// Runs the network. Given fewer rows than [`Self::rows`], the later outputs mean nothing.
     pub fn forward(&mut self, inputs: &[f32]) -> &[f32] {
-        self.place(inputs, 0, self.inputs);
+        assert!(inputs.len() <= self.rows * self.inputs, "more rows than the pass was made for");
+        transpose(inputs, self.inputs, &mut self.input_columns, self.rows);
         self.run()
     }
 
     /// Runs the network on whole batches of `left` and `right`, joined row by row.
     pub fn forward_joined(&mut self, left: &[f32], right: &[f32]) -> &[f32] {
-        let split = left.len() / self.rows();
-        self.place(left, 0, split);
-        self.place(right, split, self.inputs - split);
+        let (left_columns, right_columns) = self.input_columns.split_at_mut(left.len());
+        transpose(left, left.len() / self.rows, left_columns, self.rows);
+        transpose(right, right.len() / self.rows, right_columns, self.rows);
         self.run()
     }
 
@@ -146,21 +157,13 @@ impl Pass {
             let mode = if member == 0 { Gradient::Replace } else { Gradient::Accumulate };
             multiply(&mut first.input_gradient, &first.weights_back, &first.output_gradient, mode);
         }
-        let len = self.host_input_gradient.len();
-        self.input_gradient.copy_data(&mut self.host_input_gradient, len);
-        &self.host_input_gradient
-    }
-
-    fn place(&mut self, part: &[f32], start: usize, width: usize) {
-        assert!(part.len() <= self.rows() * width, "more rows than the pass was made for");
-        let rows = self.host_input.chunks_exact_mut(self.inputs + 1);
-        for (row, part) in rows.zip(part.chunks_exact(width)) {
-            row[start..start + width].copy_from_slice(part);
-        }
+        download(&self.input_gradient, self.rows * self.inputs, &mut self.columns);
+        transpose_each(&self.columns, self.inputs, self.rows, &mut self.result);
+        &self.result
     }
 
     fn run(&mut self) -> &[f32] {
-        self.input.fill(&self.host_input);
+        self.input.fill(&self.input_columns);
         for (layer, products) in self.products.iter().enumerate() {
             for product in products {
                 let _ = product.weights.mm_out(&product.output, &product.input);
@@ -172,13 +175,15 @@ impl Pass {
                 };
             }
         }
-        let len = self.host_output.len();
-        self.output.copy_data(&mut self.host_output, len);
-        &self.host_output
+        let len = self.products[0].len() * self.rows * self.outputs;
+        download(&self.output, len, &mut self.columns);
+        transpose_each(&self.columns, self.outputs, self.rows, &mut self.result);
+        &self.result
     }
 
     fn propagate(&mut self, output_gradient: &[f32], parameters: Option<Gradient>) {
-        self.output_gradient.fill(output_gradient);
+        transpose_each(output_gradient, self.rows, self.outputs, &mut self.columns);
+        self.output_gradient.fill(&self.columns);
         for (layer, products) in self.products.iter_mut().enumerate().rev() {
             for product in products {
                 let arriving = &product.output_gradient;
@@ -214,4 +219,24 @@ fn multiply(out: &mut Tensor, left: &Tensor, right: &Tensor, mode: Gradient) {
         Gradient::Replace => left.mm_out(out, right),
         Gradient::Accumulate => out.addmm_(left, right),
     };
+}
+
+fn download(tensor: &Tensor, len: usize, numbers: &mut Vec<f32>) {
+    numbers.resize(len, 0.0);
+    tensor.copy_data(numbers, len);
+}
+
+/// Writes each of `from`'s `width` columns at the start of a row of `to`, which are `stride` apart.
+fn transpose(from: &[f32], width: usize, to: &mut [f32], stride: usize) {
+    for (column, to) in to.chunks_exact_mut(stride).take(width).enumerate() {
+        to.iter_mut().zip(from.chunks_exact(width)).for_each(|(slot, row)| *slot = row[column]);
+    }
+}
+
+/// Replaces `to` with the transposes of the `[height, width]` matrices in `from`.
+fn transpose_each(from: &[f32], height: usize, width: usize, to: &mut Vec<f32>) {
+    to.resize(from.len(), 0.0);
+    for (from, to) in from.chunks_exact(height * width).zip(to.chunks_exact_mut(height * width)) {
+        transpose(from, width, to, height);
+    }
 }

@@ -161,7 +161,7 @@ fn tick_label(value: &f64) -> String {
         size if size < 1e-12 => "0".into(),
         size if !(1e-3..1e9).contains(&size) => format!("{:e}", *value as f32),
         1e6.. => format!("{}M", (value / 1e6) as f32),
-        1e4.. => format!("{}k", (value / 1e3) as f32),
+        5e3.. => format!("{}k", (value / 1e3) as f32),
         _ => (*value as f32).to_string(),
     }
 }
