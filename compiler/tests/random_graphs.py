@@ -12,6 +12,7 @@ import numpy as np
 import onnx
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
+from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
 ROWS = 6
 OPSETS = [9, 10, 11, 12, 13, 15, 17, 18, 20, 21, 23, 24, 26]
@@ -484,9 +485,8 @@ def control_flow(g, x, shape):
     return g.pick(g.op("Loop", g.ints(3), g.const(True, np.bool_), x, body=body, outputs=2))
 
 
-def write_case(folder, seed):
-    rng = np.random.default_rng(seed)
-    g = Graph(rng, OPSETS[seed % len(OPSETS)])
+def write_case(folder, rng, opset):
+    g = Graph(rng, opset)
     rows = rng.normal(size=(ROWS, *g.input_shape)).astype(np.float32)
     x, shape, used = g.op("Add", "obs", g.random(g.input_shape[-1])), g.input_shape, []
     for _ in range(g.int(2, 7)):
@@ -513,7 +513,18 @@ def write_case(folder, seed):
     (folder / "case.json").write_text(json.dumps(case))
 
 
-if __name__ == "__main__":
-    first, count = int(sys.argv[2]), int(sys.argv[3])
+def main(folder, first, count):
     for seed in range(first, first + count):
-        write_case(Path(sys.argv[1]) / f"seed-{seed}", seed)
+        rng = np.random.default_rng(seed)
+        # ONNX Runtime lacks a few valid operators, and refuses a few valid shapes.
+        for attempts_left in reversed(range(5)):
+            try:
+                write_case(folder / f"seed-{seed}", rng, OPSETS[seed % len(OPSETS)])
+                break
+            except (errors.NotImplemented, errors.Fail):
+                if not attempts_left:
+                    raise
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]))

@@ -51,6 +51,9 @@ fn is_side_result_name(name: &str) -> bool {
 /// Narrows the outputs down, rule by rule. A rule that would leave nothing is passed over.
 pub fn find(survey: &Survey, states: &[State]) -> Result<Vec<usize>, Error> {
     let Survey { net, model, .. } = survey;
+    if model.outputs.len() == 1 && states.is_empty() {
+        return Ok(vec![0]);
+    }
     let name = |output: usize| model.outputs[output].name.as_str();
     let tensor = |output: usize| survey.output(output).tensor();
     let is_candidate = |&output: &usize| {

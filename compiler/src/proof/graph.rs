@@ -6,6 +6,7 @@ use tract_onnx::pb::attribute_proto::AttributeType;
 use tract_onnx::pb::tensor_shape_proto::{Dimension, dimension};
 use tract_onnx::pb::*;
 
+use crate::lower::Values;
 use crate::net::{DataType, is_float};
 use crate::network::Survey;
 use crate::onnx::{self, Port, tensor};
@@ -40,7 +41,7 @@ pub fn for_tract(survey: &Survey, wanted: &[String], folded: bool) -> Result<Mod
         .iter()
         .map(|name| ValueInfoProto { name: name.clone(), ..Default::default() })
         .collect();
-    rewrite(&mut graph)?;
+    rewrite(&mut graph, values)?;
     let opset_import = vec![OperatorSetIdProto { domain: String::new(), version: model.opset }];
     Ok(ModelProto { graph: Some(graph), opset_import, ..Default::default() })
 }
@@ -88,18 +89,21 @@ fn to_f32(stored: &mut TensorProto) {
     }
 }
 
-fn rewrite(graph: &mut GraphProto) -> Result<(), String> {
+fn rewrite(graph: &mut GraphProto, values: &Values) -> Result<(), String> {
     graph.value_info.clear();
     graph.output.iter_mut().for_each(|output| output.r#type = None);
     graph.initializer.iter_mut().for_each(to_f32);
     for mut original in std::mem::take(&mut graph.node) {
         // tract wants names to be unique, and falls back on the output's.
         original.name.clear();
+        if let Some(ignored) = original.attribute.iter().find(|it| is_ignored(&original, it)) {
+            return Err(format!("ignores the attribute {} of {}", ignored.name, original.op_type));
+        }
         for attribute in &mut original.attribute {
             attribute.t.iter_mut().for_each(to_f32);
-            attribute.g.iter_mut().try_for_each(rewrite)?;
+            attribute.g.iter_mut().try_for_each(|graph| rewrite(graph, values))?;
         }
-        match spelled_out(&original, &mut graph.initializer) {
+        match spelled_out(&original, values, &mut graph.initializer) {
             Some(nodes) => graph.node.extend(nodes),
             None => graph.node.push(original),
         }
@@ -107,8 +111,29 @@ fn rewrite(graph: &mut GraphProto) -> Result<(), String> {
     Ok(())
 }
 
-/// Plainer nodes that mean the same, for one that tract lacks or that draws at random.
-fn spelled_out(original: &NodeProto, constants: &mut Vec<TensorProto>) -> Option<Vec<NodeProto>> {
+/// Whether tract would silently compute something else than this attribute asks for.
+fn is_ignored(node: &NodeProto, attribute: &AttributeProto) -> bool {
+    let usual: &[&str] = match &*node.op_type {
+        "LSTM" => &["Sigmoid", "Tanh", "Tanh"],
+        "GRU" => &["Sigmoid", "Tanh"],
+        "RNN" => &["Tanh"],
+        _ => return false,
+    };
+    match &*attribute.name {
+        "activations" => {
+            attribute.strings.iter().zip(usual.iter().cycle()).any(|(a, b)| a != b.as_bytes())
+        }
+        "input_forget" => attribute.i != 0,
+        name => name == "clip",
+    }
+}
+
+/// Plainer nodes that mean the same, for one that tract lacks, misreads or would draw at random.
+fn spelled_out(
+    original: &NodeProto,
+    values: &Values,
+    constants: &mut Vec<TensorProto>,
+) -> Option<Vec<NodeProto>> {
     let (x, y) = (original.input.first()?.as_str(), original.output.first()?.as_str());
     let attribute = |name: &str| original.attribute.iter().find(|attribute| attribute.name == name);
     let between = format!("{y}#between");
@@ -144,6 +169,27 @@ fn spelled_out(original: &NodeProto, constants: &mut Vec<TensorProto>) -> Option
             node("Greater", &[x, &constant("half", &[0.5])], &between, &[]),
             cast(&between, y, DataType::Float),
         ],
+        // tract pads with a constant whenever one is given, whatever the mode.
+        "Pad" if attribute("mode")?.s != b"constant" && original.input.len() > 2 => {
+            let mut pad = original.clone();
+            pad.input[2].clear();
+            vec![pad]
+        }
+        "Mod" if attribute("fmod").is_none_or(|fmod| fmod.i == 0) => {
+            let (divisor, shifted) = (original.input.get(1)?, format!("{y}#shifted"));
+            vec![
+                node("Mod", &[x, divisor], &between, &[("fmod", 1)]),
+                node("Add", &[&between, divisor], &shifted, &[]),
+                node("Mod", &[&shifted, divisor], y, &[("fmod", 1)]),
+            ]
+        }
+        "Attention" if values.get(original.input.get(3)?)?.tensor()?.ty == DataType::Bool => {
+            let (seen, hidden) =
+                (constant("seen", &[0.0]), constant("hidden", &[f32::NEG_INFINITY]));
+            let mut attention = original.clone();
+            let mask = std::mem::replace(&mut attention.input[3], between.clone());
+            vec![node("Where", &[&mask, &seen, &hidden], &between, &[]), attention]
+        }
         "Dropout" => vec![node("Identity", &[x], y, &[])],
         _ => return None,
     })

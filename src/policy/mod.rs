@@ -1,0 +1,161 @@
+//! The `POLICY` argument: an image, or an ONNX file that is compiled on the spot.
+
+pub mod c_array;
+mod quantise;
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use haltere_backend::{Precision, Runner};
+use haltere_compiler::{Compiled, Spec};
+use haltere_runtime::format::MAGIC;
+use haltere_sim::{BoxError, Controller, Evaluation, Task};
+
+pub use self::quantise::Check;
+use crate::failure::{Hint, hinted};
+use crate::task::simulated;
+
+/// More than the compiler can write, so that a wrong file is not read to its end.
+const MOST_IMAGE_BYTES: u64 = 256 << 20;
+const EPISODES: usize = 100;
+
+/// How to compile an ONNX file.
+#[derive(clap::Args, Default, PartialEq)]
+#[command(next_help_heading = "Compiling an ONNX file")]
+pub struct PolicyOptions {
+    /// What the exporter left out: names, normalisation, history, action mapping, period
+    #[arg(long, value_name = "FILE.toml")]
+    spec: Option<PathBuf>,
+    /// The graph output that holds the action, or several with commas between
+    #[arg(long, value_name = "NAME")]
+    output: Option<String>,
+    /// Take the most likely action of a graph that samples its action
+    #[arg(long)]
+    deterministic: bool,
+    /// The number format of dense layers; i16 and i8 need --env or --calibrate [default: f32]
+    #[arg(long, value_name = "f32|i16|i8", value_parser = quantise::parse_precision)]
+    precision: Option<Precision>,
+    /// Observations to calibrate i16 or i8 on, in place of rollouts of --env
+    #[arg(long, value_name = "OBSERVATIONS.csv")]
+    calibrate: Option<PathBuf>,
+    /// The worst error to accept from quantisation, as a share of the output's RMS
+    /// [default: 0.02 for i16, 0.1 for i8]
+    #[arg(long, value_name = "SHARE", value_parser = quantise::parse_tolerance)]
+    tolerance: Option<f32>,
+}
+
+/// A policy that has been verified or compiled.
+pub struct Loaded {
+    pub runner: Runner,
+    /// What the compiler made of it, if it was an ONNX file.
+    pub compiled: Option<Compiled>,
+    /// How it compares with `f32`, if it was quantised just now.
+    pub check: Option<Check>,
+}
+
+/// The bytes of the image that `path` stands for. What the compiler chose goes to standard error.
+pub fn load(path: &Path, options: &PolicyOptions, task: Option<&Task>) -> Result<Vec<u8>> {
+    let loaded = open(path, options, task)?;
+    loaded.print_notes();
+    Ok(loaded.runner.image().bytes().to_vec())
+}
+
+/// Like [`load`], but prints nothing.
+pub fn open(path: &Path, options: &PolicyOptions, task: Option<&Task>) -> Result<Loaded> {
+    let name = || path.display().to_string();
+    if let Some(image) = read_image(path)? {
+        if *options != PolicyOptions::default() {
+            let problem = anyhow!(
+                "{} is compiled already, so options for the compiler cannot change it",
+                name()
+            );
+            return Err(hinted(problem, "leave them out, or give the ONNX file instead"));
+        }
+        let runner =
+            Runner::new(&image).with_context(name).hint("copy or compile the image again")?;
+        return Ok(Loaded { runner, compiled: None, check: None });
+    }
+    let spec =
+        options.spec.as_deref().map(|path| Spec::read(path).map_err(|error| refusal(error, path)));
+    let spec = spec.transpose()?;
+    let settings = haltere_compiler::Options {
+        spec: spec.as_ref(),
+        interface: task.map(Task::interface),
+        output: options.output.as_deref(),
+        deterministic: options.deterministic,
+    };
+    let compiled =
+        haltere_compiler::compile(path, &settings).map_err(|error| refusal(error, path))?;
+    let (runner, check) = quantise::at_precision(&compiled, options, task)?;
+    Ok(Loaded { runner, compiled: Some(compiled), check })
+}
+
+/// The file's bytes, unless it is no image.
+fn read_image(path: &Path) -> Result<Option<Vec<u8>>> {
+    let read = || -> std::io::Result<_> {
+        let (mut file, mut bytes) = (std::fs::File::open(path)?, Vec::new());
+        file.by_ref().take(MAGIC.len() as u64).read_to_end(&mut bytes)?;
+        if bytes != MAGIC && path.extension().is_none_or(|extension| extension != "hlt") {
+            return Ok(None);
+        }
+        file.take(MOST_IMAGE_BYTES).read_to_end(&mut bytes)?;
+        Ok(Some(bytes))
+    };
+    read()
+        .with_context(|| format!("cannot read {}", path.display()))
+        .hint("give the path of an ONNX file or a policy image")
+}
+
+fn refusal(error: haltere_compiler::Error, path: &Path) -> anyhow::Error {
+    let hint = error.hint().to_owned();
+    match error {
+        haltere_compiler::Error::Read { .. } => hinted(error, hint),
+        _ => hinted(anyhow!(error).context(path.display().to_string()), hint),
+    }
+}
+
+impl Loaded {
+    /// Tells the user what the compiler chose and checked.
+    pub fn print_notes(&self) {
+        let compiled =
+            self.compiled.iter().flat_map(|it| it.notes.iter().chain([&it.proof]).cloned());
+        for note in compiled.chain(self.check.iter().flat_map(Check::notes)) {
+            eprintln!("note: {note}");
+        }
+    }
+
+    /// The mean return in closed loop on the host, by which a wrong mapping shows.
+    pub fn mean_return(&mut self, task: &Task) -> Result<f64> {
+        let hint =
+            "compile the ONNX file with this --env, or with a --spec that states action.mapping";
+        self.runner
+            .image()
+            .check_fits(&task.interface())
+            .context("the policy does not fit the task")
+            .hint(hint)?;
+        match self.check.as_ref().and_then(|check| check.mean_return) {
+            Some(known) => Ok(known),
+            None => Ok(evaluate(&mut self.runner, task)?.mean_return()),
+        }
+    }
+}
+
+fn evaluate(runner: &mut Runner, task: &Task) -> Result<Evaluation> {
+    simulated(haltere_sim::evaluate(task, &mut OnHost(runner), EPISODES, 0))
+}
+
+/// An image in charge of a simulated plant.
+struct OnHost<'a>(&'a mut Runner);
+
+impl Controller for OnHost<'_> {
+    fn reset(&mut self) -> Result<(), BoxError> {
+        self.0.reset();
+        Ok(())
+    }
+
+    fn act(&mut self, observation: &[f32], action: &mut [f32]) -> Result<(), BoxError> {
+        self.0.step(observation, action)?;
+        Ok(())
+    }
+}

@@ -1,0 +1,200 @@
+//! Quantisation, which is checked against `f32` and refused past a tolerance.
+
+use anyhow::{Result, anyhow};
+use haltere_backend::{Options, Precision, Runner, worst_error};
+use haltere_compiler::Compiled;
+use haltere_runtime::Range;
+use haltere_sim::{Evaluation, Task, visited_observations};
+use serde::Serialize;
+
+use super::{OnHost, PolicyOptions, evaluate};
+use crate::failure::{Hint, hinted};
+use crate::table;
+use crate::task::simulated;
+
+/// Rollouts are kept apart: one set calibrates, one measures the error, and seed 0 the return.
+const CALIBRATION: Rollouts = Rollouts { seed: 1, episodes: 200 };
+const HELD_OUT: Rollouts = Rollouts { seed: 2, episodes: 20 };
+/// Rollouts stop early at this many numbers, which bounds the time for wide or long tasks.
+const MOST_ROLLOUT_VALUES: usize = 400_000;
+
+struct Rollouts {
+    seed: u64,
+    episodes: u64,
+}
+
+/// How a quantised image compares with the `f32` one.
+#[derive(Serialize)]
+pub struct Check {
+    pub precision: Precision,
+    /// How many observations the two were compared on.
+    pub rows: usize,
+    /// Whether those were new to the calibration.
+    pub held_out: bool,
+    /// The worst error of an output or score, as a share of their root mean square.
+    pub worst_error: f32,
+    pub tolerance: f32,
+    /// The worst error of an action, in its own unit.
+    pub worst_action_error: f32,
+    /// In how many rows the policy made another discrete choice.
+    pub changed_choices: Option<usize>,
+    pub saturated_rows: usize,
+    pub mean_return: Option<f64>,
+    pub f32_mean_return: Option<f64>,
+}
+
+pub fn parse_precision(text: &str) -> Result<Precision, String> {
+    serde_json::from_value(text.to_lowercase().into()).map_err(|_| "choose f32, i16 or i8".into())
+}
+
+pub fn parse_tolerance(text: &str) -> Result<f32, String> {
+    let share = text.parse().ok().filter(|share: &f32| share.is_normal() && *share > 0.0);
+    share.ok_or_else(|| "give a share above zero, such as 0.05 for 5%".into())
+}
+
+/// The policy at the precision that was asked for, and its check unless that is `f32`.
+pub fn at_precision(
+    compiled: &Compiled,
+    options: &PolicyOptions,
+    task: Option<&Task>,
+) -> Result<(Runner, Option<Check>)> {
+    let (mut exact, precision) =
+        (Runner::new(&compiled.image)?, options.precision.unwrap_or_default());
+    // The default tolerance on the error, and the share of the return that may be lost.
+    let (tolerance, allowed_loss) = match precision {
+        Precision::F32 => return Ok((exact, None)),
+        Precision::I16 => (0.02, 0.02),
+        Precision::I8 => (0.1, 0.05),
+    };
+    let tolerance = options.tolerance.unwrap_or(tolerance);
+    let calibration = match (&options.calibrate, task) {
+        (Some(path), _) => table::read_all(
+            path,
+            &exact.image().observations().map(|channel| channel.name).collect::<Vec<_>>(),
+        )?,
+        (None, Some(task)) => CALIBRATION.run(task, &mut exact)?,
+        (None, None) => {
+            let problem = anyhow!("quantisation needs observations to calibrate on");
+            return Err(hinted(problem, "pass --env TASK, or --calibrate OBSERVATIONS.csv"));
+        }
+    };
+    // Half of the tolerance is left for observations that the calibration has not seen.
+    let settings =
+        Options { precision, calibration: &calibration, i8_error_budget: tolerance / 2.0 };
+    let image = compiled.assemble(&settings).map_err(|error| {
+        let hint = error.hint().to_owned();
+        hinted(error, hint)
+    })?;
+    let mut quantised = Runner::new(&image)?;
+
+    let held_out = task.map(|task| HELD_OUT.run(task, &mut exact)).transpose()?;
+    let rows = held_out.as_ref().unwrap_or(&calibration);
+    let mut check = Check::on_rows(&mut exact, &mut quantised, rows, precision, tolerance)?;
+    check.held_out = held_out.is_some();
+    let mut loses_return = false;
+    if let Some(task) = task {
+        let (before, after) = (evaluate(&mut exact, task)?, evaluate(&mut quantised, task)?);
+        (check.f32_mean_return, check.mean_return) =
+            (Some(before.mean_return()), Some(after.mean_return()));
+        loses_return = is_worse(&before, &after, allowed_loss);
+    }
+    let wider = if precision == Precision::I8 { "i16" } else { "f32" };
+    let report = check.notes().join("; ");
+    if loses_return {
+        let problem = anyhow!(
+            "quantisation loses more than {}% of the return ({report})",
+            100.0 * allowed_loss
+        );
+        return Err(hinted(problem, format!("use --precision {wider}")));
+    }
+    if check.worst_error > tolerance || check.worst_error.is_nan() {
+        let hint = format!(
+            "use --precision {wider}, calibrate on typical observations with no outliers, or raise --tolerance"
+        );
+        return Err(hinted(anyhow!("quantisation is past its tolerance ({report})"), hint));
+    }
+    Ok((quantised, Some(check)))
+}
+
+/// Whether the same episodes lose more than `share` of their return, and more than chance would.
+fn is_worse(before: &Evaluation, after: &Evaluation, share: f64) -> bool {
+    let pairs = before.episodes.iter().zip(&after.episodes);
+    let losses: Vec<_> = pairs.map(|(old, new)| old.total_reward - new.total_reward).collect();
+    let (loss, count) = (before.mean_return() - after.mean_return(), losses.len() as f64);
+    let standard_error =
+        losses.iter().map(|each| (each - loss).powi(2)).sum::<f64>().sqrt() / count;
+    loss > share * before.mean_return().abs() && loss > 2.0 * standard_error
+}
+
+impl Rollouts {
+    fn run(&self, task: &Task, policy: &mut Runner) -> Result<Vec<f32>> {
+        let per_episode = task.time_limit() as usize * task.interface().observations.len();
+        let episodes = (MOST_ROLLOUT_VALUES / per_episode).clamp(5, self.episodes as usize);
+        simulated(visited_observations(task, &mut OnHost(policy), episodes, self.seed))
+    }
+}
+
+impl Check {
+    fn on_rows(
+        exact: &mut Runner,
+        quantised: &mut Runner,
+        rows: &[f32],
+        precision: Precision,
+        tolerance: f32,
+    ) -> Result<Self> {
+        let (width, actions) = (exact.image().observations().len(), exact.image().actions().len());
+        let mut check = Self {
+            precision,
+            rows: rows.len() / width,
+            held_out: false,
+            worst_error: worst_error(exact, quantised, rows).hint("keep --precision f32")?,
+            tolerance,
+            worst_action_error: 0.0,
+            changed_choices: (!exact.preferences().is_empty()).then_some(0),
+            saturated_rows: 0,
+            mean_return: None,
+            f32_mean_return: None,
+        };
+        let (mut want, mut got) = (vec![0.0; actions], vec![0.0; actions]);
+        exact.reset();
+        quantised.reset();
+        for row in rows.chunks(width) {
+            exact.step(row, &mut want)?;
+            check.saturated_rows += usize::from(quantised.step(row, &mut got)? == Range::Saturated);
+            let errors = want.iter().zip(&got).map(|(want, got)| (want - got).abs());
+            check.worst_action_error = errors.fold(check.worst_action_error, f32::max);
+            check.changed_choices.iter_mut().for_each(|count| *count += usize::from(want != got));
+        }
+        Ok(check)
+    }
+
+    /// The findings, a line each.
+    pub fn notes(&self) -> Vec<String> {
+        let precision = format!("{:?}", self.precision).to_lowercase();
+        let (error, tolerance) = (100.0 * self.worst_error, 100.0 * self.tolerance);
+        let finding = match self.changed_choices {
+            Some(count) => {
+                format!("{count} other choices, worst score error {error:.2}% of their RMS")
+            }
+            None => format!(
+                "worst action error {:.2e}, {error:.2}% of the RMS",
+                self.worst_action_error
+            ),
+        };
+        let source = if self.held_out { "held-out" } else { "calibration" };
+        let mut notes = vec![format!(
+            "{precision}: {finding}, tolerance {tolerance:.2}%, over {} {source} rows",
+            self.rows
+        )];
+        if self.saturated_rows > 0 {
+            notes.push(format!(
+                "{precision}: {} rows went past the calibrated range",
+                self.saturated_rows
+            ));
+        }
+        if let Some((ours, exact)) = self.mean_return.zip(self.f32_mean_return) {
+            notes.push(format!("{precision}: mean return {ours:.1}, and {exact:.1} at f32"));
+        }
+        notes
+    }
+}

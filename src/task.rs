@@ -1,0 +1,55 @@
+//! The `--env` and `--env-set` options.
+
+use anyhow::Result;
+use haltere_sim::Task;
+
+use crate::failure::hinted;
+
+/// The task that a command runs.
+#[derive(clap::Args)]
+pub struct TaskArgs {
+    /// A built-in task, such as Pendulum-v1
+    #[arg(long, value_name = "ENV")]
+    env: String,
+    /// Change a parameter of the task
+    #[arg(long, value_name = "KEY=VALUE")]
+    env_set: Vec<String>,
+}
+
+impl TaskArgs {
+    pub fn open(&self) -> Result<Task> {
+        simulated(Task::new(&self.env, &self.env_set))
+    }
+}
+
+/// A task that a command can do without.
+#[derive(clap::Args)]
+pub struct OptionalTask {
+    /// The task that supplies names, bounds and period, and that the policy is tried on
+    #[arg(long, value_name = "ENV")]
+    env: Option<String>,
+    /// Change a parameter of the task
+    #[arg(long, value_name = "KEY=VALUE", requires = "env")]
+    env_set: Vec<String>,
+}
+
+impl OptionalTask {
+    pub fn open(&self) -> Result<Option<Task>> {
+        simulated(self.env.as_deref().map(|name| Task::new(name, &self.env_set)).transpose())
+    }
+}
+
+/// A result of the simulator, with its hint.
+pub fn simulated<T>(result: Result<T, haltere_sim::Error>) -> Result<T> {
+    result.map_err(|error| match (error.hint(), error) {
+        (Some(hint), error) => hinted(error, hint),
+        // Unwrapped, so that a device's error gets its own hint.
+        (None, haltere_sim::Error::Controller(cause)) => {
+            match cause.downcast::<haltere_device::Error>() {
+                Ok(cause) => (*cause).into(),
+                Err(cause) => anyhow::Error::from_boxed(cause),
+            }
+        }
+        (None, error) => error.into(),
+    })
+}
