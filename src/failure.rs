@@ -54,6 +54,8 @@ pub fn report(error: &anyhow::Error) -> ExitCode {
 }
 
 fn hint_for(error: &anyhow::Error) -> Option<String> {
-    let hinted = error.downcast_ref::<Hinted>()?;
-    hint_for(&hinted.error).or_else(|| Some(hinted.hint.clone()))
+    match error.downcast_ref::<Hinted>() {
+        Some(hinted) => hint_for(&hinted.error).or_else(|| Some(hinted.hint.clone())),
+        None => error.downcast_ref().and_then(crate::connect::hint).map(String::from),
+    }
 }

@@ -1,7 +1,18 @@
 //! The `haltere` command: arguments and printing. The work is done by the library crates.
 
+/// Like `println!`, but a closed pipe is an error to return, not a panic.
+macro_rules! outln {
+    ($($argument:tt)*) => {
+        std::io::Write::write_fmt(&mut std::io::stdout(), format_args!("{}\n", format_args!($($argument)*)))
+    };
+}
+
 mod commands;
+mod connect;
 mod failure;
+mod policy;
+mod table;
+mod task;
 
 use std::process::ExitCode;
 

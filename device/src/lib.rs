@@ -1,1 +1,32 @@
-//! The host end of the haltere link.
+//! The host end of the haltere link: in-process, to an emulator, or over a serial port.
+//!
+//! ```no_run
+//! use haltere_device::{Device, Storage};
+//!
+//! # let image = Vec::new();
+//! let mut device = Device::host(&Storage::Temporary)?;
+//! device.select(Some(&image))?;
+//! let mut actions = Vec::new();
+//! device.step(&[1.0, 0.0, 0.5], &mut actions)?;
+//! # Ok::<(), haltere_device::Error>(())
+//! ```
+
+mod device;
+mod emulator;
+mod error;
+mod home;
+mod host;
+mod link;
+mod name;
+mod qemu;
+mod renode;
+mod serial;
+mod wire;
+
+pub use device::{Device, Record};
+pub use error::Error;
+pub use home::Storage;
+pub use name::{DeviceName, Machine};
+pub use qemu::Qemu;
+pub use renode::renode_command;
+pub use wire::Wire;

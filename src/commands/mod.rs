@@ -1,5 +1,13 @@
 //! One module a command, each with its `Args` and a `run`.
 
+mod compile;
+mod inspect;
+mod flash;
+mod infer;
+mod learn;
+mod log;
+mod run;
+mod status;
 mod train;
 
 use anyhow::Result;
@@ -8,6 +16,17 @@ use clap::Subcommand;
 #[derive(Subcommand)]
 pub enum Command {
     Train(train::Args),
+    Compile(compile::Args),
+    Inspect(inspect::Args),
+    Infer(infer::Args),
+    Flash(flash::Args),
+    Run(run::Args),
+    Learn(learn::Args),
+    Forget(learn::ForgetArgs),
+    Log(log::Args),
+    Status(status::Args),
+    Arm(status::ArmArgs),
+    Disarm(status::DisarmArgs),
     // commands
 }
 
@@ -15,6 +34,17 @@ impl Command {
     pub fn run(self) -> Result<()> {
         match self {
             Self::Train(args) => train::run(args),
+            Self::Compile(args) => compile::run(args),
+            Self::Inspect(args) => inspect::run(args),
+            Self::Infer(args) => infer::run(args),
+            Self::Flash(args) => flash::run(args),
+            Self::Run(args) => run::run(args),
+            Self::Status(args) => status::run(args),
+            Self::Arm(args) => status::arm(args),
+            Self::Disarm(args) => status::disarm(args),
+            Self::Learn(args) => learn::run(args),
+            Self::Forget(args) => learn::forget(args),
+            Self::Log(args) => log::run(args),
             // dispatch
         }
     }

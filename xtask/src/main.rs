@@ -2,8 +2,11 @@
 
 mod bench;
 mod bench_elf;
+mod demo;
 mod firmware;
+mod fuzz;
 mod setup;
+mod test;
 
 use std::path::{Path, absolute};
 use std::process::ExitCode;
@@ -17,6 +20,10 @@ use xshell::{Shell, cmd};
 #[derive(Parser)]
 #[command(name = "cargo xtask")]
 enum Task {
+    /// Train a controller, flash it to an emulated Cortex-M4 and close the loop through it
+    Demo,
+    /// Run the lints and every test
+    Test,
     /// Build target/release/haltere and all that it needs
     Build,
     /// Measure haltere beside its peers, and write the tables that the docs show
@@ -29,6 +36,13 @@ enum Task {
     },
     /// Build firmware that calls `policy_step` once a row and prints the actions
     BenchElf(bench_elf::Options),
+    /// Fuzz the image loader, the link or the slots
+    Fuzz {
+        #[arg(value_parser = fuzz::TARGETS)]
+        target: String,
+        #[arg(long, default_value_t = 600)]
+        seconds: u32,
+    },
     /// Only install what is missing
     Setup {
         /// [default: all]
@@ -50,6 +64,13 @@ fn run(task: Task) -> Result<()> {
     let sh = &Shell::new()?;
     sh.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").canonicalize()?);
     match task {
+        Task::Demo => build(sh).and_then(|()| demo::run(sh)),
+        Task::Test => {
+            setup::ensure(sh, &[Part::Targets, Part::Qemu, Part::Libtorch])?;
+            setup::ensure(sh, &[Part::CTools, Part::Python, Part::Renode])?;
+            test::run(sh)
+        }
+        Task::Fuzz { target, seconds } => fuzz::run(sh, &target, seconds),
         Task::Build => build(sh),
         Task::Bench { section, arguments } => {
             setup::ensure(sh, &[Part::CTools, Part::Python, Part::Peers])?;

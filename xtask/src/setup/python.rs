@@ -19,6 +19,7 @@ pub const REFERENCES: Group = Group {
         "onnx==1.24.0",
         "onnxruntime==1.32.0",
         "gymnasium==1.4.0",
+        "tensorboard==2.22.0",
         "ruff==0.17.8",
         "mypy==2.5.0",
     ],

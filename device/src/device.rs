@@ -1,0 +1,270 @@
+//! What can be asked of a device, whatever carries the bytes.
+
+use haltere_agent::Refusal;
+use haltere_agent::protocol::{ENVELOPE, Info, PIECE_MULTIPLE, Purpose, Request, Status};
+use haltere_backend::ImageBuffer;
+use haltere_control::Mode;
+use haltere_runtime::{Channel, Fault, Image, Range};
+use serde::Deserialize;
+
+use crate::link::{Link, MAX_PAYLOAD};
+use crate::{Error, Wire};
+
+/// How often an upload starts again because the device restarted.
+const RESTARTS: usize = 5;
+
+/// How many pieces in a row an armed device may have no time for.
+const STALLS: usize = 50;
+
+/// A device that has answered. Dropping it ends its emulator.
+pub struct Device {
+    link: Link,
+    info: Info,
+    /// The observations and actions in a row of the selected policy.
+    widths: (usize, usize),
+    reset_due: bool,
+    saturated_steps: u64,
+    progress: Box<dyn FnMut(usize, usize)>,
+}
+
+/// The last steps of a device's control loop.
+pub struct Record {
+    /// The names of the observations.
+    pub observations: Vec<String>,
+    /// The names of the actions.
+    pub actions: Vec<String>,
+    /// Oldest first. A row is the observation, the policy's action, and the action commanded.
+    pub rows: Vec<Vec<f32>>,
+}
+
+fn decode<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, Error> {
+    postcard::from_bytes(body).map_err(|_| Error::BadReply)
+}
+
+fn floats(bytes: &[u8]) -> impl Iterator<Item = f32> {
+    bytes.as_chunks().0.iter().map(|word| f32::from_le_bytes(*word))
+}
+
+impl Device {
+    /// Greets whatever is at the other end of `wire`.
+    pub fn connect(wire: impl Wire + 'static) -> Result<Self, Error> {
+        let mut link = Link::new(Box::new(wire));
+        let info: Info = decode(link.call(&Request::Hello)?)?;
+        if !(ENVELOPE + PIECE_MULTIPLE..=MAX_PAYLOAD).contains(&(info.max_payload as usize)) {
+            return Err(Error::BadReply);
+        }
+        let progress = Box::new(|_, _| {});
+        Ok(Self { link, info, widths: (0, 0), reset_due: false, saturated_steps: 0, progress })
+    }
+
+    /// What it is and has.
+    pub fn info(&self) -> &Info {
+        &self.info
+    }
+
+    /// Has `progress` told the bytes done, and the bytes in all, while an image crosses the link.
+    pub fn on_progress(&mut self, progress: impl FnMut(usize, usize) + 'static) {
+        self.progress = Box::new(progress);
+    }
+
+    /// Sends any request, and returns the body of its reply.
+    pub fn call_raw(&mut self, request: &Request) -> Result<&[u8], Error> {
+        self.link.call(request)
+    }
+
+    /// Sends any request, and decodes its reply.
+    pub fn call<'a, T: Deserialize<'a>>(&'a mut self, request: &Request) -> Result<T, Error> {
+        decode(self.link.call(request)?)
+    }
+
+    /// Makes sure that a simulated device's flash outlives it. Call it after a change.
+    pub fn save(&mut self) -> Result<(), Error> {
+        self.link.save()
+    }
+
+    /// What it is doing.
+    pub fn status(&mut self) -> Result<Status<'_>, Error> {
+        self.call(&Request::Status)
+    }
+
+    /// Arms, shadows or disarms.
+    pub fn set_mode(&mut self, mode: Mode) -> Result<(), Error> {
+        self.call(&Request::SetMode(mode))
+    }
+
+    /// Replaces the stored policy. After any error, the device has the old one or this one.
+    pub fn flash(&mut self, image: &[u8]) -> Result<(), Error> {
+        let copy = ImageBuffer::new(image);
+        self.upload(Purpose::Store, &Image::verify(copy.bytes()).map_err(Refusal::Load)?)?;
+        self.save()
+    }
+
+    /// Returns to the policy that was stored before this one.
+    pub fn roll_back(&mut self) -> Result<(), Error> {
+        self.call::<()>(&Request::RollBack)?;
+        self.save()
+    }
+
+    /// Loads `image` for the steps that follow, without storing it; or else the stored policy.
+    /// Returns the one that it loaded.
+    pub fn select(&mut self, image: Option<&[u8]>) -> Result<ImageBuffer, Error> {
+        let copy = match image {
+            Some(bytes) => ImageBuffer::new(bytes),
+            None => {
+                self.call::<()>(&Request::UseStored)?;
+                ImageBuffer::new(&self.download()?)
+            }
+        };
+        let verified = Image::verify(copy.bytes()).map_err(Refusal::Load)?;
+        if image.is_some() {
+            self.upload(Purpose::Try, &verified)?;
+        }
+        self.widths = (verified.observations().len(), verified.actions().len());
+        Ok(copy)
+    }
+
+    /// Loads no policy, for a learner that starts from nothing.
+    pub fn unload(&mut self) -> Result<(), Error> {
+        self.widths = (0, 0);
+        self.call(&Request::Unload)
+    }
+
+    fn upload(&mut self, purpose: Purpose, image: &Image) -> Result<(), Error> {
+        self.check_room(image)?;
+        for _ in 0..RESTARTS {
+            match self.send_image(purpose, image.bytes()) {
+                Err(Error::Refused(Refusal::Restarted)) => {
+                    self.info = self.call(&Request::Hello)?
+                }
+                result => return result,
+            }
+            // If only the last reply was lost, storing it again would push out the rollback.
+            let identity = Some(Ok((image.id(), image.bytes().len() as u32)));
+            if purpose == Purpose::Store && self.status()?.stored == identity {
+                return Ok(());
+            }
+        }
+        Err(Refusal::Restarted.into())
+    }
+
+    /// The device checks these too, but only once the image has used up its flash.
+    fn check_room(&self, image: &Image) -> Result<(), Refusal> {
+        let missing = image.needs().without(self.info.features);
+        if !missing.is_empty() {
+            return Err(haltere_runtime::LoadError::MissingFeatures { missing }.into());
+        }
+        haltere_agent::check_memory(image, self.info.memory_bytes as usize / size_of::<f32>())
+    }
+
+    fn send_image(&mut self, purpose: Purpose, image: &[u8]) -> Result<(), Error> {
+        self.call::<()>(&Request::Begin { purpose, len: image.len() as u32 })?;
+        let room = self.info.max_payload as usize - ENVELOPE;
+        let (mut offset, mut limit, mut stalls) = (0, room, 0);
+        while offset < image.len() {
+            let len = (self.link.comfortable_len(limit) / PIECE_MULTIPLE).max(1) * PIECE_MULTIPLE;
+            let bytes = &image[offset..image.len().min(offset + len)];
+            let taken =
+                self.call::<u32>(&Request::Write { offset: offset as u32, bytes })? as usize;
+            stalls = if taken == 0 { stalls + 1 } else { 0 };
+            if stalls > STALLS {
+                return Err(Refusal::NoTime.into());
+            }
+            limit = room.min(2 * taken);
+            offset += taken;
+            (self.progress)(offset, image.len());
+        }
+        self.call(&Request::Finish)
+    }
+
+    fn download(&mut self) -> Result<Vec<u8>, Error> {
+        let (_, len) = self.status()?.stored.ok_or(Refusal::NoPolicy)?.map_err(Refusal::Load)?;
+        let mut image = Vec::new();
+        while image.len() < len as usize {
+            let request = Request::Read { offset: image.len() as u32, len: self.read_len() };
+            match self.link.call(&request)? {
+                [] => return Err(Error::BadReply),
+                piece => image.extend(piece),
+            }
+            (self.progress)(image.len(), len as usize);
+        }
+        Ok(image)
+    }
+
+    /// The most bytes to ask for in one reply, on a link as noisy as this one has been.
+    pub fn read_len(&self) -> u32 {
+        self.link.comfortable_len(self.info.max_payload as usize) as u32
+    }
+
+    /// Clears the selected policy's recurrent state before its next step.
+    pub fn reset(&mut self) {
+        self.reset_due = true;
+    }
+
+    /// Runs the selected policy on whole rows, and appends the actions. It never moves an actuator.
+    ///
+    /// After a fault, `actions` has the rows before it.
+    pub fn step(&mut self, observations: &[f32], actions: &mut Vec<f32>) -> Result<(), Error> {
+        let (inputs, outputs) = self.widths;
+        if inputs == 0 {
+            return Err(Refusal::NoPolicy.into());
+        }
+        let (asked, answered) = (4 * inputs, 2 + 4 * outputs);
+        let (row_len, room) = (asked.max(answered), self.info.max_payload as usize - ENVELOPE);
+        if row_len > room {
+            return Err(Error::RowTooLong { needed: row_len, available: room });
+        }
+        let mut rest: &[u8] = bytemuck::cast_slice(observations);
+        let mut row = 0;
+        while !rest.is_empty() {
+            let rows = (self.link.comfortable_len(room) / row_len).max(1);
+            let observations;
+            (observations, rest) = rest.split_at(rest.len().min(rows * asked));
+            let reset = std::mem::take(&mut self.reset_due);
+            let mut body = self.link.call(&Request::Step { reset, observations })?;
+            for _ in 0..observations.len() / asked {
+                let (result, after): (Result<Range, Fault>, _) =
+                    postcard::take_from_bytes(body).map_err(|_| Error::BadReply)?;
+                let range = result.map_err(|fault| Error::Fault { row, fault })?;
+                self.saturated_steps += u64::from(range == Range::Saturated);
+                let action;
+                (action, body) = after.split_at_checked(4 * outputs).ok_or(Error::BadReply)?;
+                actions.extend(floats(action));
+                row += 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// The steps so far on which a quantised policy met values beyond its calibration.
+    pub fn saturated_steps(&self) -> u64 {
+        self.saturated_steps
+    }
+
+    /// The names of the observations and the actions that its firmware states.
+    pub fn channel_names(&mut self) -> Result<(Vec<String>, Vec<String>), Error> {
+        let control = self.status()?.control.ok_or(Refusal::NoRobot)?;
+        let mut name = |index| -> Result<String, Error> {
+            let channel: Option<Channel> = self.call(&Request::Channel { index })?;
+            Ok(channel.ok_or(Error::BadReply)?.name.into())
+        };
+        let observations = (0..control.observations).map(&mut name).collect::<Result<_, _>>()?;
+        let actions = (0..control.actions).map(|index| name(control.observations + index));
+        Ok((observations, actions.collect::<Result<_, _>>()?))
+    }
+
+    /// Reads the control loop's record, which must be standing still: disarmed, or after a fault.
+    pub fn record(&mut self) -> Result<Record, Error> {
+        let (observations, actions) = self.channel_names()?;
+        let mut values = Vec::new();
+        loop {
+            let request = Request::Record { offset: values.len() as u32, len: self.read_len() / 4 };
+            match self.link.call(&request)? {
+                [] => break,
+                piece => values.extend(floats(piece)),
+            }
+        }
+        let width = (observations.len() + 2 * actions.len()).max(1);
+        let rows = values.chunks_exact(width).map(<[f32]>::to_vec).collect();
+        Ok(Record { observations, actions, rows })
+    }
+}

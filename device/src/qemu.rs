@@ -1,0 +1,117 @@
+//! Firmware in QEMU, with its UART on the emulator's standard streams.
+//!
+//! QEMU loads the flash file at start, and the firmware writes each change back by semihosting. So
+//! killing either process is a true power cut.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::process::Command;
+use std::time::Duration;
+
+use crate::emulator::{Emulator, Folder};
+use crate::home::FlashFile;
+use crate::{DeviceName, Error, Machine, Storage, Wire};
+
+/// The multiplexer buffers input, which makes round trips four times as fast. No byte is its escape.
+const COMMON: &str = "-display none -monitor none -no-reboot -kernel firmware.elf \
+    -chardev stdio,id=link,signal=off,mux=on -serial chardev:link -echr 256 \
+    -semihosting-config enable=on,target=native";
+
+impl Machine {
+    /// The program that emulates it.
+    pub fn program(self) -> &'static str {
+        match self {
+            Self::M4 | Self::M0 => "qemu-system-arm",
+            Self::Rv32 => "qemu-system-riscv32",
+        }
+    }
+
+    fn arguments(self) -> &'static str {
+        match self {
+            Self::M4 => "-machine mps2-an386",
+            Self::M0 => "-machine microbit",
+            Self::Rv32 => "-machine virt -bios none -m 32M -cpu rv32,a=off,f=off,d=off",
+        }
+    }
+
+    /// The address and length of the slots, as the board's crate in `firmware/` has them.
+    fn flash(self) -> (u32, u32) {
+        match self {
+            Self::M4 => (0x2100_0000, 9 << 20),
+            Self::M0 => (0x0002_0000, 128 << 10),
+            Self::Rv32 => (0x8100_0000, 9 << 20),
+        }
+    }
+}
+
+/// A running QEMU. Give it to [`Device::connect`](crate::Device::connect).
+pub struct Qemu {
+    emulator: Emulator,
+    stream: UnixStream,
+    timeout: Duration,
+    /// Declared after the emulator, so that the lock outlasts it.
+    _flash: Option<FlashFile>,
+}
+
+impl Qemu {
+    /// Starts `firmware`, an ELF file's bytes, with `extra` arguments for QEMU.
+    pub fn start(
+        machine: Machine,
+        firmware: &[u8],
+        storage: &Storage,
+        extra: &[&str],
+    ) -> Result<Self, Error> {
+        let (address, len) = machine.flash();
+        let flash = storage.open(&DeviceName::Qemu(machine), len.into())?;
+        let folder = Folder::new(firmware)?;
+        let mut command = Command::new(machine.program());
+        command.args(machine.arguments().split(' ')).args(COMMON.split(' ')).args(extra);
+        if let Some(flash) = &flash {
+            folder.link("flash", &flash.path)?;
+            command.arg("-device").arg(format!("loader,file=flash,addr={address:#x},force-raw=on"));
+        }
+        let (stream, theirs) = UnixStream::pair().map_err(Error::Lost)?;
+        command.stdin(OwnedFd::from(theirs.try_clone().map_err(Error::Lost)?));
+        command.stdout(OwnedFd::from(theirs));
+        let emulator = Emulator::start(command, folder, false)?;
+        let qemu = Self { emulator, stream, timeout: Duration::ZERO, _flash: flash };
+        qemu.stream.set_write_timeout(Some(qemu.patience())).map_err(Error::Lost)?;
+        Ok(qemu)
+    }
+
+    /// The emulator's process id.
+    pub fn id(&self) -> u32 {
+        self.emulator.child.id()
+    }
+}
+
+impl Wire for Qemu {
+    fn send(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.stream.write_all(bytes).map_err(|_| self.emulator.ended())
+    }
+
+    fn receive(&mut self, buffer: &mut [u8], timeout: Duration) -> io::Result<usize> {
+        // Whole steps of 20 ms, so that the call to change it is rare.
+        let timeout = Duration::from_millis(20 * (timeout.as_millis() as u64 / 20 + 1));
+        if std::mem::replace(&mut self.timeout, timeout) != timeout {
+            self.stream.set_read_timeout(Some(timeout))?;
+        }
+        match self.stream.read(buffer) {
+            Err(error)
+                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
+            {
+                Ok(0)
+            }
+            Ok(0) | Err(_) => Err(self.emulator.ended()),
+            Ok(count) => {
+                self.emulator.tidy();
+                Ok(count)
+            }
+        }
+    }
+
+    fn transit_time(&self, bytes: usize) -> Duration {
+        Duration::from_micros(50) * bytes as u32
+    }
+}

@@ -1,0 +1,6 @@
+MEMORY {
+  FLASH : ORIGIN = 0x00000000, LENGTH = 96K
+  INPUT : ORIGIN = 0x00018000, LENGTH = 160K
+  RAM   : ORIGIN = 0x20000000, LENGTH = 16K
+}
+SECTIONS { .bench_input : { __bench_input = .; LONG(0) LONG(0) } > INPUT }

@@ -1,0 +1,6 @@
+MEMORY {
+  FLASH : ORIGIN = 0x00000000, LENGTH = 4M
+  RAM   : ORIGIN = 0x20000000, LENGTH = 4M
+  INPUT : ORIGIN = 0x21000000, LENGTH = 16M
+}
+SECTIONS { .bench_input : { __bench_input = .; LONG(0) LONG(0) } > INPUT }

@@ -1,0 +1,5 @@
+/* The slots are in the 16 MB of PSRAM at 0x21000000. */
+MEMORY {
+  FLASH : ORIGIN = 0x00000000, LENGTH = 4M
+  RAM   : ORIGIN = 0x20000000, LENGTH = 4M
+}

@@ -1,0 +1,122 @@
+//! QEMU's `mps2-an386`: a Cortex-M4F with a UART, timers, and RAM that stands in for flash.
+#![no_std]
+
+use core::sync::atomic::{AtomicBool, Ordering};
+
+use haltere_agent::{Config, MappedFlash, Port, RamFlash, Slots};
+use haltere_control::Clock;
+use haltere_qemu::{kept_on_host, registers};
+
+registers! {
+    UART_DATA: u32 = 0x4000_4000;
+    UART_STATE: u32 = 0x4000_4004;
+    UART_CONTROL: u32 = 0x4000_4008;
+    UART_CLEAR: u32 = 0x4000_400C;
+    UART_DIVIDER: u32 = 0x4000_4010;
+    ALARM_CONTROL: u32 = 0x4000_0000;
+    ALARM_RELOAD: u32 = 0x4000_0008;
+    ALARM_CLEAR: u32 = 0x4000_000C;
+    COUNTER: u32 = 0x4002_8018;
+    COUNTER_PRESCALE: u32 = 0x4002_801C;
+    IRQ_ENABLE: u32 = 0xE000_E100;
+    IRQ_UNPEND: u32 = 0xE000_E280;
+}
+
+const TX_FULL: u32 = 1;
+const RX_FULL: u32 = 2;
+/// UART 0's receiver and timer 0. They only wake the core: no handler runs.
+const WAKE_IRQS: u32 = 1 | 1 << 8;
+const TICKS_PER_US: u32 = 25;
+
+const FLASH_BASE: usize = 0x2100_0000;
+const POLICIES: Slots = Slots { start: 0, slot_len: 4 << 20 };
+const LEARNED: Slots = Slots { start: POLICIES.end(), slot_len: 512 << 10 };
+
+/// The board's parts.
+pub struct Board<F> {
+    /// Its name and slots.
+    pub config: Config,
+    /// Kept in a file on the host.
+    pub flash: F,
+    /// The link.
+    pub uart: Uart,
+    /// Time, and sleep.
+    pub timer: Timer,
+}
+
+/// Sets the board up. Returns nothing the second time.
+pub fn take() -> Option<Board<impl MappedFlash>> {
+    static TAKEN: AtomicBool = AtomicBool::new(false);
+    if TAKEN.swap(true, Ordering::Relaxed) {
+        return None;
+    }
+    cortex_m::interrupt::disable();
+    IRQ_ENABLE.set(WAKE_IRQS);
+    COUNTER_PRESCALE.set(TICKS_PER_US - 1);
+    UART_DIVIDER.set(16);
+    // Transmit, receive, and the receive interrupt.
+    UART_CONTROL.set(0b1011);
+    // QEMU holds input back until the data register has been read once.
+    UART_DATA.get();
+
+    let words = LEARNED.end() as usize / size_of::<u32>();
+    // SAFETY: the linker places nothing in the PSRAM, and this runs once.
+    let memory = unsafe { core::slice::from_raw_parts_mut(FLASH_BASE as *mut u32, words) };
+    let mut config = Config::new("qemu:m4", POLICIES);
+    (config.learned, config.simulated) = (LEARNED, true);
+    Some(Board {
+        config,
+        flash: kept_on_host(RamFlash::new(memory)),
+        uart: Uart(()),
+        timer: Timer(()),
+    })
+}
+
+/// UART 0.
+pub struct Uart(());
+
+impl Port for Uart {
+    fn read(&mut self) -> Option<u8> {
+        (UART_STATE.get() & RX_FULL != 0).then(|| UART_DATA.get() as u8)
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> usize {
+        let ready = bytes.iter().take_while(|_| UART_STATE.get() & TX_FULL == 0);
+        ready.map(|&byte| UART_DATA.set(byte.into())).count()
+    }
+}
+
+/// The FPGA's counter, and timer 0 as an alarm.
+#[derive(Clone, Copy)]
+pub struct Timer(());
+
+impl Timer {
+    /// Sleeps until a byte arrives.
+    pub fn wait_for_input(self) {
+        UART_CLEAR.set(RX_FULL);
+        IRQ_UNPEND.set(1);
+        if UART_STATE.get() & RX_FULL == 0 {
+            cortex_m::asm::wfi();
+        }
+    }
+
+    /// Sleeps until a byte arrives or `duration_us` has passed.
+    pub fn sleep(self, duration_us: u32) {
+        if duration_us == 0 {
+            return;
+        }
+        ALARM_RELOAD.set(duration_us.saturating_mul(TICKS_PER_US));
+        // Count, and interrupt.
+        ALARM_CONTROL.set(0b1001);
+        self.wait_for_input();
+        ALARM_CONTROL.set(0);
+        ALARM_CLEAR.set(1);
+        IRQ_UNPEND.set(WAKE_IRQS);
+    }
+}
+
+impl Clock for Timer {
+    fn now_us(&self) -> u32 {
+        COUNTER.get()
+    }
+}

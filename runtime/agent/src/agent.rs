@@ -1,0 +1,212 @@
+//! The agent as firmware sees it: set-up, polling and arming.
+
+use haltere_control::{Clock, ControlLoop, Mode, NoRobot, Robot};
+use haltere_runtime::{Image, LoadError};
+
+use crate::config::Budget;
+use crate::link::Link;
+use crate::storage::{Erase, StorageError, Store};
+use crate::update::Upload;
+use crate::workspace::{User, Workspace};
+use crate::{Config, MappedFlash, Port, Refusal};
+
+/// Answers the link, keeps policies in flash and, given a robot, runs the stored one on it.
+///
+/// It boots disarmed. While armed, it serves at most one request a period, straight after a step,
+/// and only if [`Config::speed`] says that the work fits before the next.
+pub struct Agent<'m, F, R = NoRobot, C = NoRobot> {
+    link: Link<'m>,
+    device: Device<'m, F, R, C>,
+}
+
+/// All that a request can act on.
+pub(crate) struct Device<'m, F, R, C> {
+    pub config: Config,
+    /// Its image may lie in `flash`, so it is unloaded before anything it could lie in is erased.
+    pub workspace: Workspace<'m>,
+    pub flash: F,
+    pub policies: Store,
+    pub learned: Store,
+    /// The id and length of the current policy.
+    pub stored: Option<Result<(u32, u32), LoadError>>,
+    pub control: Option<ControlLoop<'m, R, C>>,
+    pub upload: Option<Upload>,
+    pub greeted: bool,
+}
+
+impl<'m, F: MappedFlash> Agent<'m, F> {
+    /// An agent with no robot. Reads the slots through, and writes nothing.
+    ///
+    /// Policies and learners are carved from `memory`. Size `link_buffer` with
+    /// [`link_buffer_len`](crate::link_buffer_len).
+    pub fn new(
+        config: Config,
+        flash: F,
+        memory: &'m mut [f32],
+        link_buffer: &'m mut [u8],
+    ) -> Result<Self, Refusal> {
+        Self::build(config, flash, memory, link_buffer, None)
+    }
+}
+
+impl<'m, F: MappedFlash, R: Robot, C: Clock> Agent<'m, F, R, C> {
+    /// As [`Agent::new`], with a control loop that is disarmed.
+    pub fn with_robot(
+        config: Config,
+        flash: F,
+        memory: &'m mut [f32],
+        link_buffer: &'m mut [u8],
+        mut control: ControlLoop<'m, R, C>,
+    ) -> Result<Self, Refusal> {
+        control.disarm();
+        Self::build(config, flash, memory, link_buffer, Some(control))
+    }
+
+    fn build(
+        config: Config,
+        flash: F,
+        memory: &'m mut [f32],
+        link_buffer: &'m mut [u8],
+        control: Option<ControlLoop<'m, R, C>>,
+    ) -> Result<Self, Refusal> {
+        let Config { policies, learned, .. } = config;
+        if policies.start.max(learned.start) < policies.end().min(learned.end()) {
+            return Err(StorageError::Layout.into());
+        }
+        let policies = Store::mount(&flash, policies)?;
+        let stored = policies.current(&flash).map(|bytes| Image::verify(bytes).map(identity));
+        let device = Device {
+            config,
+            workspace: Workspace::new(memory),
+            learned: Store::mount(&flash, learned)?,
+            flash,
+            policies,
+            stored,
+            control,
+            upload: None,
+            greeted: false,
+        };
+        Ok(Self { link: Link::new(link_buffer).ok_or(Refusal::LinkBufferTooSmall)?, device })
+    }
+
+    /// Runs a control step if one is due, then gives the link a turn.
+    ///
+    /// Returns false if there is nothing to do until a byte arrives or the next step is due.
+    pub fn poll(&mut self, port: &mut impl Port) -> bool {
+        let device = &mut self.device;
+        let stepped = device.control.as_mut().is_some_and(|it| it.poll(&mut device.workspace));
+        if stepped {
+            device.keep_learned();
+        }
+        let busy = self.link.pump(port);
+        if !self.link.has_request() || (device.is_armed() && !stepped) {
+            return busy;
+        }
+        let max_payload = self.link.max_payload() as u32;
+        self.link.serve(|request, reply| device.serve(request, reply, max_payload));
+        true
+    }
+
+    /// Lets the stored policy drive. First erases spare flash, which can take seconds.
+    pub fn arm(&mut self) -> Result<(), Refusal> {
+        self.device.set_mode(Mode::Armed)
+    }
+
+    /// Runs and records the stored policy while [`Robot::control`] drives.
+    pub fn shadow(&mut self) -> Result<(), Refusal> {
+        self.device.set_mode(Mode::Shadow)
+    }
+
+    /// Commands the safe action, and then saves what the robot has learned.
+    pub fn disarm(&mut self) {
+        // Firmware with no robot has nothing to disarm.
+        _ = self.device.set_mode(Mode::Disarmed);
+    }
+
+    /// How the robot's learner is doing, if it is running.
+    pub fn adaptation(&mut self) -> Option<haltere_learn::Status> {
+        self.device.adaptation()
+    }
+
+    /// Stores `image` as `haltere flash` would: for a policy that ships inside the firmware.
+    pub fn store(&mut self, image: &[u8]) -> Result<(), Refusal> {
+        self.device.store(image)
+    }
+
+    /// The id of the stored policy, if there is one that this firmware can read.
+    pub fn stored_id(&self) -> Option<u32> {
+        Some(self.device.stored?.ok()?.0)
+    }
+
+    /// The control loop, for its mode, fault, statistics and slack.
+    pub fn control(&self) -> Option<&ControlLoop<'m, R, C>> {
+        self.device.control.as_ref()
+    }
+
+    /// Your hardware, between steps.
+    pub fn robot_mut(&mut self) -> Option<&mut R> {
+        self.device.control.as_mut().map(ControlLoop::robot_mut)
+    }
+}
+
+pub(crate) fn identity(image: Image) -> (u32, u32) {
+    (image.id(), image.bytes().len() as u32)
+}
+
+impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
+    /// Shadow mode counts: something is being controlled, so the loop must not stall.
+    pub fn is_armed(&self) -> bool {
+        self.control.as_ref().is_some_and(|control| control.mode() != Mode::Disarmed)
+    }
+
+    pub fn require_disarmed(&self) -> Result<(), Refusal> {
+        if self.is_armed() { Err(Refusal::Armed) } else { Ok(()) }
+    }
+
+    pub fn budget(&self) -> Budget {
+        match self.control.as_ref().filter(|_| self.is_armed()) {
+            Some(control) => Budget::Between(self.config.speed, control.slack_us()),
+            None => Budget::Unlimited,
+        }
+    }
+
+    /// Loads and self-tests the stored policy. Only while disarmed.
+    pub fn load_stored(&mut self) -> Result<(), Refusal> {
+        self.upload = self.upload.filter(|upload| upload.is_stored());
+        let image = Image::verify(self.policies.current(&self.flash).ok_or(Refusal::NoPolicy)?)?;
+        // SAFETY: the current version is never erased, and whatever replaces it is loaded at once.
+        unsafe { self.workspace.adopt(image, self.config.weights_in_ram) }?;
+        self.workspace.self_test(false)
+    }
+
+    pub fn set_mode(&mut self, mode: Mode) -> Result<(), Refusal> {
+        if self.control.is_some() && mode != Mode::Disarmed && !self.is_armed() {
+            self.prepare_to_arm()?;
+        }
+        let control = self.control.as_mut().ok_or(Refusal::NoRobot)?;
+        match mode {
+            Mode::Disarmed => {
+                control.disarm();
+                self.keep_learned();
+            }
+            Mode::Armed => control.arm(&mut self.workspace)?,
+            Mode::Shadow => control.shadow(&mut self.workspace)?,
+        }
+        Ok(())
+    }
+
+    fn prepare_to_arm(&mut self) -> Result<(), Refusal> {
+        if self.workspace.user != User::Robot {
+            self.load_stored()?;
+            self.start_adapting()?;
+            self.workspace.user = User::Robot;
+        }
+        // Updates and saves then have erased flash to use while armed.
+        self.policies.prepare(&mut self.flash, Erase::Unused)?;
+        if self.config.adapt.is_some() {
+            self.keep_learned();
+            self.learned.prepare(&mut self.flash, Erase::Spare)?;
+        }
+        Ok(())
+    }
+}

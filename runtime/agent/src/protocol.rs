@@ -1,0 +1,138 @@
+//! The messages of the link, in postcard's encoding. Variants are only ever appended.
+//!
+//! A reply is `Result<(), Refusal>`, and after `Ok` what the request's description says.
+
+use haltere_control::{Fault, Mode, Statistics};
+use haltere_runtime::{Features, LoadError};
+use serde::{Deserialize, Serialize};
+
+/// What the host asks.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request<'a> {
+    /// Starts a conversation, and drops any unfinished upload. Until one arrives, a device answers
+    /// everything else with [`Restarted`](crate::Refusal::Restarted). Reply: [`Info`].
+    Hello,
+    /// Reply: [`Status`].
+    Status,
+    /// Starts an upload.
+    Begin {
+        /// What the image is for.
+        purpose: Purpose,
+        /// Its length in bytes.
+        len: u32,
+    },
+    /// The next piece. Reply: a `u32`, the bytes taken, which are fewer if time ran short.
+    Write {
+        /// The bytes taken so far.
+        offset: u32,
+        /// A multiple of [`PIECE_MULTIPLE`] bytes, unless they end the image.
+        bytes: &'a [u8],
+    },
+    /// Verifies and self-tests the upload, stores it if that was its purpose, and runs it.
+    Finish,
+    /// Returns to the policy that was stored before this one.
+    RollBack,
+    /// Reply: as many bytes of the stored image as fit.
+    Read {
+        /// The first byte wanted.
+        offset: u32,
+        /// The most bytes wanted.
+        len: u32,
+    },
+    /// Loads the stored policy for the steps that follow.
+    UseStored,
+    /// Loads no policy, for a learner that starts from nothing.
+    Unload,
+    /// Runs the loaded policy, and never moves an actuator. The reply has, for each row,
+    /// `Result<Range, haltere_runtime::Fault>` and after `Ok` the actions. A fault ends it.
+    Step {
+        /// Whether to clear recurrent state first.
+        reset: bool,
+        /// Whole rows. Numbers are little-endian `f32`, here and in the reply.
+        observations: &'a [u8],
+    },
+    /// Arms, shadows or disarms.
+    SetMode(Mode),
+    /// Reply: `Option<Channel>`, counting the firmware's observations and then its actions.
+    Channel {
+        /// From zero.
+        index: u32,
+    },
+    /// Reply: as many numbers of the control loop's record as fit, row after row.
+    Record {
+        /// The numbers to skip.
+        offset: u32,
+        /// The most numbers wanted.
+        len: u32,
+    },
+    /// Learning on a plant that the host simulates.
+    Learn(#[serde(borrow)] crate::learning::Request<'a>),
+}
+
+/// A whole number of programming units on any supported flash.
+pub const PIECE_MULTIPLE: usize = 64;
+
+/// More bytes than any request needs around its variable part.
+pub const ENVELOPE: usize = 16;
+
+/// What an uploaded image is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Purpose {
+    /// To replace the stored policy.
+    Store,
+    /// To run the host's steps. The stored policy, and the one before it, stay.
+    Try,
+}
+
+/// What a device is and has.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Info {
+    /// The longest request or reply.
+    pub max_payload: u32,
+    /// The largest image that it can store.
+    pub slot_bytes: u32,
+    /// The largest learned state that it can store.
+    pub learned_bytes: u32,
+    /// RAM for the policy's scratch and the learner.
+    pub memory_bytes: u32,
+    /// What its runtime was built with.
+    pub features: Features,
+    /// Whether no real hardware can ever run what it stores.
+    pub simulated: bool,
+    /// Whether the link may change what it stores.
+    pub updates: bool,
+}
+
+/// What a device is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Status<'a> {
+    /// What the firmware calls itself.
+    pub name: &'a str,
+    /// The stored policy's id and length, or why this firmware cannot read it.
+    pub stored: Option<Result<(u32, u32), LoadError>>,
+    /// Whether an earlier policy is still in flash.
+    pub can_roll_back: bool,
+    /// The most cycles that one of the host's steps has taken with the loaded policy.
+    pub worst_step_cycles: Option<u32>,
+    /// Present if the firmware has a robot.
+    pub control: Option<Control>,
+}
+
+/// The state of a control loop.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Control {
+    /// Who drives the actuators.
+    pub mode: Mode,
+    /// What stopped the policy since it was last armed.
+    pub fault: Option<Fault>,
+    /// Microseconds between steps.
+    pub period_us: u32,
+    /// How many observations the firmware provides.
+    pub observations: u32,
+    /// How many actions it takes.
+    pub actions: u32,
+    /// Counts and timings.
+    pub statistics: Statistics,
+    /// Present while the robot's learner is running.
+    pub adaptation: Option<haltere_learn::Status>,
+}

@@ -1,0 +1,165 @@
+//! Receiving an image: write, verify, self-test, and only then commit.
+
+use haltere_control::{ArmError, Clock, Guard, Robot};
+use haltere_runtime::{Features, Image};
+
+use crate::agent::{Device, identity};
+use crate::protocol::Purpose;
+use crate::storage::{Erase, StorageError, Store};
+use crate::workspace::User;
+use crate::{MappedFlash, Refusal};
+
+/// Where an image is arriving.
+#[derive(Clone, Copy)]
+pub(crate) enum Upload {
+    Flash(Purpose),
+    Ram { len: u32, written: u32 },
+}
+
+impl Upload {
+    pub fn is_stored(self) -> bool {
+        matches!(self, Self::Flash(Purpose::Store))
+    }
+}
+
+/// Which image is to become the stored policy.
+#[derive(Clone, Copy, PartialEq)]
+enum Successor {
+    Upload,
+    Previous,
+}
+
+const OUT_OF_ORDER: Refusal = Refusal::Storage(StorageError::OutOfOrder);
+
+impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
+    pub fn begin(&mut self, purpose: Purpose, len: u32) -> Result<(), Refusal> {
+        self.upload = None;
+        let erase = match purpose {
+            Purpose::Store if self.is_armed() => Erase::Nothing,
+            Purpose::Store => Erase::Spare,
+            Purpose::Try => self.require_disarmed().map(|()| Erase::Unused)?,
+        };
+        if !self.budget().covers(len, Store::unit::<F>()) {
+            return Err(Refusal::NoTime);
+        }
+        if purpose == Purpose::Try || self.workspace.user == User::Host {
+            self.workspace.unload();
+        }
+        // A trial spares the flash if it leaves half of the memory for scratch and a learner.
+        let memory = self.workspace.bytes();
+        if purpose == Purpose::Try && len <= memory / 2 {
+            self.upload = Some(Upload::Ram { len, written: 0 });
+        } else if purpose == Purpose::Try && !self.config.updates {
+            return Err(Refusal::TooLittleMemory { needed: len, available: memory / 2 });
+        } else {
+            self.policies.begin(&mut self.flash, len, erase)?;
+            self.upload = Some(Upload::Flash(purpose));
+        }
+        Ok(())
+    }
+
+    /// Takes as many of `bytes` as there is time for, and returns how many.
+    pub fn write(&mut self, offset: u32, bytes: &[u8]) -> Result<u32, Refusal> {
+        match self.upload.ok_or(OUT_OF_ORDER)? {
+            Upload::Ram { len, written } => {
+                let inbox = self.workspace.inbox().get_mut(offset as usize..len as usize);
+                let place = inbox.and_then(|free| free.get_mut(..bytes.len()));
+                place.filter(|_| offset == written).ok_or(OUT_OF_ORDER)?.copy_from_slice(bytes);
+                self.upload = Some(Upload::Ram { len, written: written + bytes.len() as u32 });
+                Ok(bytes.len() as u32)
+            }
+            Upload::Flash(_) => {
+                let unit = Store::unit::<F>();
+                let affordable = self.budget().programmable() / unit * unit;
+                let piece = bytes.get(..affordable as usize).unwrap_or(bytes);
+                self.policies.write(&mut self.flash, offset, piece)?;
+                Ok(piece.len() as u32)
+            }
+        }
+    }
+
+    pub fn finish(&mut self) -> Result<(), Refusal> {
+        match self.upload.take().ok_or(OUT_OF_ORDER)? {
+            Upload::Flash(Purpose::Store) => return self.replace_stored(Successor::Upload),
+            Upload::Flash(Purpose::Try) => {
+                let image = Image::verify(self.policies.draft(&self.flash).ok_or(OUT_OF_ORDER)?)?;
+                // SAFETY: `begin` and arming, which alone erase, first unload a policy of the host's.
+                unsafe { self.workspace.adopt(image, false) }?;
+            }
+            Upload::Ram { len, written } if len == written => {
+                self.workspace.adopt_inbox(len as usize)?;
+            }
+            Upload::Ram { .. } => return Err(OUT_OF_ORDER),
+        }
+        self.workspace.self_test(true)
+    }
+
+    pub fn store(&mut self, image: &[u8]) -> Result<(), Refusal> {
+        self.require_disarmed()?;
+        self.begin(Purpose::Store, image.len() as u32)?;
+        self.write(0, image)?;
+        self.finish()
+    }
+
+    pub fn roll_back(&mut self) -> Result<(), Refusal> {
+        self.upload = None;
+        self.replace_stored(Successor::Previous)
+    }
+
+    /// Checks the successor in full, then writes the one mark that makes it current, and runs it.
+    fn replace_stored(&mut self, successor: Successor) -> Result<(), Refusal> {
+        let bytes = match successor {
+            Successor::Upload => self.policies.draft(&self.flash).ok_or(OUT_OF_ORDER)?,
+            Successor::Previous => {
+                self.policies.previous(&self.flash).ok_or(StorageError::NoEarlierVersion)?
+            }
+        };
+        // Each further pass over the bytes costs less than the check does.
+        let passes =
+            1 + u32::from(successor == Successor::Previous) + u32::from(self.config.weights_in_ram);
+        // Clearing a learner's memory and restoring it take under a quarter as long a byte.
+        let learner = self.workspace.learning.memory_len() as u32;
+        let work = (bytes.len() as u32).saturating_mul(passes).saturating_add(learner);
+        if !self.budget().covers(work, Store::unit::<F>()) {
+            return Err(Refusal::NoTime);
+        }
+        // SAFETY: the mark written below lies outside these bytes, and nothing here erases. After
+        // it they are the current version, which is never erased while it is loaded.
+        let bytes = unsafe { core::slice::from_raw_parts(bytes.as_ptr(), bytes.len()) };
+        let image = Image::verify(bytes)?;
+        self.check_successor(image)?;
+        match successor {
+            Successor::Upload => self.policies.commit(&mut self.flash)?,
+            Successor::Previous => self.policies.roll_back(&mut self.flash)?,
+        }
+        self.stored = Some(Ok(identity(image)));
+        // SAFETY: as above.
+        unsafe { self.workspace.adopt(image, self.config.weights_in_ram) }?;
+        let armed = self.is_armed();
+        if let Some(control) = self.control.as_mut().filter(|_| armed) {
+            self.workspace.user = User::Robot;
+            control.hand_over(&self.workspace)?;
+            // If the learner no longer fits, the policy runs alone, and the status shows that.
+            _ = self.start_adapting();
+        }
+        Ok(())
+    }
+
+    fn check_successor(&mut self, image: Image) -> Result<(), Refusal> {
+        let interface = self.control.as_ref().map(|control| control.robot().interface());
+        match interface {
+            Some(interface) if self.is_armed() => {
+                // A convolution's time is not bounded by the size of its weights.
+                if image.needs().contains(Features::TENSOR) {
+                    return Err(Refusal::NoTime);
+                }
+                Guard::check(&interface, Some(&image))?;
+            }
+            _ => {
+                interface.map_or(Ok(()), |it| image.check_fits(&it)).map_err(ArmError::Mismatch)?;
+                self.workspace.unload();
+            }
+        }
+        self.workspace.self_test_beside(image)
+    }
+}

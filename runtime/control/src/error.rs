@@ -1,0 +1,50 @@
+//! Why control stopped, or could not start. Both cross the link, so variants are only appended.
+
+use haltere_runtime::Mismatch;
+use serde::{Deserialize, Serialize};
+
+/// Why the safe action was commanded. Indices count from zero.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[allow(missing_docs, reason = "each message says it")]
+pub enum Fault {
+    #[error("the sensors gave no reading")]
+    SensorFailed,
+    #[error("the observation is {age_us} µs old")]
+    StaleObservation { age_us: u32 },
+    #[error("observation {index} is not finite")]
+    NonFiniteObservation { index: u32 },
+    #[error("observation {index} is out of range, at {value}")]
+    ObservationOutOfRange { index: u32, value: f32 },
+    #[error("action {index} is not finite")]
+    NonFiniteAction { index: u32 },
+    #[error("{count} deadlines in a row were missed")]
+    MissedDeadlines { count: u32 },
+    #[error("{given} values were given where {needed} are needed")]
+    WrongLength { needed: u32, given: u32 },
+    #[error("no policy is loaded")]
+    NoPolicy,
+    #[error(transparent)]
+    Policy(haltere_runtime::Fault),
+}
+
+/// Why the loop or the guard would not start. Indices count from zero.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[allow(missing_docs, reason = "each message says it")]
+pub enum ArmError {
+    #[error("the control loop needs memory for {needed} numbers, and was given {given}")]
+    MemoryTooSmall { needed: u32, given: u32 },
+    #[error("neither the firmware nor the policy states a safe value for action {index}")]
+    NoSafeAction { index: u32 },
+    #[error("the safe value of action {index} is outside the firmware's bounds")]
+    SafeActionOutOfBounds { index: u32 },
+    #[error("no value of observation {index} is in both the firmware's and the policy's range")]
+    EmptyObservationRange { index: u32 },
+    #[error("the bounds and rate limits of action {index} leave it no room to move")]
+    EmptyActionRange { index: u32 },
+    #[error("neither the firmware nor the policy states a usable control period")]
+    NoPeriod,
+    #[error("this firmware has no controller of its own for the policy to shadow")]
+    NothingToShadow,
+    #[error("the policy does not fit this firmware: {0}")]
+    Mismatch(Mismatch),
+}

@@ -1,0 +1,78 @@
+//! One cell as a number, with a decimal point or a decimal comma.
+
+use anyhow::{Result, anyhow};
+
+use crate::failure::hinted;
+
+/// Reads the numbers of one file, which must keep to one decimal mark.
+pub struct Numbers {
+    mark: Option<char>,
+    /// Files with semicolons come from places where a comma is the decimal mark.
+    expect_comma: bool,
+}
+
+impl Numbers {
+    pub fn new(expect_comma: bool) -> Self {
+        Self { mark: None, expect_comma }
+    }
+
+    pub fn parse(&mut self, cell: &[u8]) -> Result<f32> {
+        let plain = str::from_utf8(cell).ok().and_then(|text| text.parse::<f32>().ok());
+        match plain {
+            Some(value) if value.is_finite() && self.mark == Some('.') => Ok(value),
+            _ => self.parse_slowly(String::from_utf8_lossy(cell).trim()),
+        }
+    }
+
+    fn parse_slowly(&mut self, text: &str) -> Result<f32> {
+        let shown: String = text.chars().take(40).collect();
+        let Some(value) = value_of(text) else {
+            let problem = if text.is_empty() {
+                "it is empty".into()
+            } else {
+                format!("{shown:?} is not a number")
+            };
+            return Err(hinted(anyhow!(problem), "write plain numbers, as in -1234.5 or 1e-3"));
+        };
+        if !value.is_finite() {
+            let error = anyhow!("{shown} is not a finite number that fits an f32");
+            return Err(hinted(error, "no action follows from it: correct or remove the row"));
+        }
+        if let Some(mark) = text.chars().find(|character| matches!(character, '.' | ',')) {
+            let known = self.mark.is_some() || (mark == ',') == self.expect_comma;
+            if self.mark.is_some_and(|ours| ours != mark) || (!known && may_be_grouped(text, mark))
+            {
+                let error = anyhow!("the {mark:?} in {shown} may mark decimals or thousands");
+                return Err(hinted(
+                    error,
+                    "save it with commas between columns, decimal points and no thousands separators",
+                ));
+            }
+            self.mark = Some(mark);
+        }
+        Ok(value)
+    }
+}
+
+/// Whether `text` reads like 1,234 or 12.345.
+fn may_be_grouped(text: &str, mark: char) -> bool {
+    text.trim_start_matches(['-', '+', '−']).split_once(mark).is_some_and(|(whole, rest)| {
+        let group = rest.len() == 3 && rest.bytes().all(|byte| byte.is_ascii_digit());
+        group && (1..=3).contains(&whole.len()) && !whole.starts_with('0')
+    })
+}
+
+fn value_of(text: &str) -> Option<f32> {
+    match text.to_ascii_lowercase().as_str() {
+        "true" => Some(1.0),
+        "false" => Some(0.0),
+        _ if text.ends_with(',') => None,
+        other => other.replace('−', "-").replace(',', ".").parse().ok(),
+    }
+}
+
+/// Whether a cell is a number, or stands for a missing one.
+pub fn looks_numeric(text: &str) -> bool {
+    let missing = ["na", "n/a", "#n/a", "null", "none", "#div/0!", "#num!", "#value!"];
+    value_of(text).is_some() || missing.iter().any(|word| text.eq_ignore_ascii_case(word))
+}
