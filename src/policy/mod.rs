@@ -146,7 +146,7 @@ fn evaluate(runner: &mut Runner, task: &Task) -> Result<Evaluation> {
 }
 
 /// An image in charge of a simulated plant.
-struct OnHost<'a>(&'a mut Runner);
+pub struct OnHost<'a>(pub &'a mut Runner);
 
 impl Controller for OnHost<'_> {
     fn reset(&mut self) -> Result<(), BoxError> {

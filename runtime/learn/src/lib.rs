@@ -44,7 +44,7 @@ mod settings;
 
 pub use error::Error;
 pub use haltere_runtime::Outcome;
-pub use learner::{Advisor, Learner, Status};
+pub use learner::{Advisor, Learner, Parked, Saved, Status};
 pub use linear::Linear;
 pub use q_learning::QLearning;
 pub use rand_core::{Rng, SeedableRng};

@@ -104,15 +104,15 @@ pub(crate) fn bounded_rate(step_size: f32, active: &[Feature], columns: &[usize]
 pub(crate) struct Trace<'m> {
     trace: Linear<'m>,
     /// The value of the coming step, as it was before the last update.
-    old_value: Option<f32>,
+    pub old_value: Option<f32>,
 }
 
 impl<'m> Trace<'m> {
     /// Smaller traces are dropped, before they become subnormal and slow.
     const NEGLIGIBLE: f32 = 1e-12;
 
-    pub fn new(memory: &'m mut [f32], columns: usize) -> Self {
-        Self { trace: Linear::new(memory, columns), old_value: None }
+    pub fn new(memory: &'m mut [f32], columns: usize, old_value: Option<f32>) -> Self {
+        Self { trace: Linear::new(memory, columns), old_value }
     }
 
     /// Ends the sequence of steps.

@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 pub struct Trials {
     /// A trial ends with its episode, or after this many steps. Its score is its summed reward.
     pub steps: u32,
-    /// The flashed policy runs one trial in this many.
+    /// The flashed policy runs one trial in this many, and fewer once it has clearly lost.
     pub baseline_every: u16,
-    /// How many trials it takes for old evidence to fade to about a third.
+    /// How many trials it takes for the flashed policy's scores to fade to about a third. The
+    /// adapted policy's fade three times as fast.
     pub memory: u16,
     /// The adaptation is favoured while Welch's t exceeds this.
     pub threshold: f32,
@@ -27,39 +28,63 @@ pub struct Evidence {
     pub t: f32,
 }
 
-/// A mean and variance with fading weights.
+/// One policy's scores, and the outlook at the start of each, with fading weights.
+///
+/// Much of a score is the luck of the starting state. Regressing on the outlook takes that out,
+/// and is fair because the outlook is known before the trial.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 struct Scores {
     weight: f32,
     squared_weight: f32,
     mean: f32,
+    mean_outlook: f32,
+    /// Weighted sums of products of deviations from those means.
     spread: f32,
+    outlook_spread: f32,
+    joint_spread: f32,
 }
 
 impl Scores {
-    /// Fewer trials than about three say too little about the variance.
-    const ENOUGH: f32 = 2.5;
+    /// Fewer trials than about four say too little about the variance.
+    const ENOUGH: f32 = 3.5;
 
     fn fade(&mut self, keep: f32) {
         self.weight *= keep;
         self.squared_weight *= keep * keep;
         self.spread *= keep;
+        self.outlook_spread *= keep;
+        self.joint_spread *= keep;
     }
 
-    fn add(&mut self, score: f32) {
-        let (weight, surprise) = (self.weight + 1.0, score - self.mean);
-        let mean = self.mean + surprise / weight;
-        let spread = self.spread + surprise * (score - mean);
-        if spread.is_finite() {
-            *self = Self { weight, squared_weight: self.squared_weight + 1.0, mean, spread };
+    fn add(&mut self, score: f32, outlook: f32) {
+        let weight = self.weight + 1.0;
+        let (luck, promise) = (score - self.mean, outlook - self.mean_outlook);
+        let share = self.weight / weight;
+        let next = Self {
+            weight,
+            squared_weight: self.squared_weight + 1.0,
+            mean: self.mean + luck / weight,
+            mean_outlook: self.mean_outlook + promise / weight,
+            spread: self.spread + share * luck * luck,
+            outlook_spread: self.outlook_spread + share * promise * promise,
+            joint_spread: self.joint_spread + share * luck * promise,
+        };
+        if (next.spread + next.outlook_spread).is_finite() {
+            *self = next;
         }
     }
 
-    /// The square of the mean's standard error.
-    fn uncertainty(&self) -> Option<f32> {
+    /// The mean score from starts with this outlook, and the square of its standard error.
+    fn expected(&self, outlook: f32) -> Option<(f32, f32)> {
         let count = self.weight * self.weight / self.squared_weight;
-        (count >= Self::ENOUGH).then(|| self.spread / self.weight / (count - 1.0))
+        let shift = outlook - self.mean_outlook;
+        let plain = (self.mean, self.spread / self.weight / (count - 1.0));
+        let slope = self.joint_spread / self.outlook_spread;
+        let residual = (self.spread - slope * self.joint_spread).abs() / self.weight;
+        let leverage = 1.0 + shift * shift * self.weight / self.outlook_spread;
+        let adjusted = (self.mean + slope * shift, residual * leverage / (count - 2.0));
+        (count >= Self::ENOUGH).then_some(if adjusted.1 < plain.1 { adjusted } else { plain })
     }
 }
 
@@ -74,13 +99,15 @@ pub(crate) struct Referee {
     until_baseline: u32,
     /// Zero while the flashed policy has the trial.
     adapting: u32,
+    outlook: f32,
     score: f32,
     steps: u32,
 }
 
 impl Referee {
-    /// Beyond this t, either way, the matter is clear and the loser gets fewer trials.
-    const CLEAR: f32 = 3.0;
+    /// Beyond this t the matter is clear, and the flashed policy's trials are this much rarer.
+    const CLEAR: f32 = 4.0;
+    const RESPITE: u32 = 5;
 
     pub fn is_adapting(&self) -> bool {
         self.adapting != 0
@@ -88,6 +115,13 @@ impl Referee {
 
     pub fn evidence(&self) -> Evidence {
         Evidence { flashed: self.flashed.mean, adapted: self.adapted.mean, t: self.t }
+    }
+
+    /// Gives the learned value of the present state, which counts if a trial starts there.
+    pub fn foresee(&mut self, outlook: f32) {
+        if self.steps == 0 {
+            self.outlook = outlook;
+        }
     }
 
     pub fn record(&mut self, reward: f32, episode_ended: bool, trials: &Trials) {
@@ -117,24 +151,28 @@ impl Referee {
         self.worst = if is_first { score } else { self.worst.min(score) };
         let keep = 1.0 - 1.0 / f32::from(trials.memory);
         self.flashed.fade(keep);
-        self.adapted.fade(keep);
-        if self.is_adapting() { &mut self.adapted } else { &mut self.flashed }.add(score);
+        // The adapted policy keeps changing, so its scores go stale sooner.
+        self.adapted.fade(keep * keep * keep);
+        if self.is_adapting() { &mut self.adapted } else { &mut self.flashed }
+            .add(score, self.outlook);
         self.t = self.welch().unwrap_or(0.0);
 
         let usual = u32::from(trials.baseline_every).saturating_sub(1);
         self.until_baseline = match self.t {
             _ if self.is_adapting() => self.until_baseline.saturating_sub(1),
-            t if t > Self::CLEAR => 2 * usual,
-            t if t < -Self::CLEAR => 1,
+            t if t > Self::CLEAR => Self::RESPITE * usual,
             _ => usual,
         };
         self.adapting = u32::from(self.until_baseline > 0);
     }
 
     fn welch(&self) -> Option<f32> {
-        let error = libm::sqrtf(self.flashed.uncertainty()? + self.adapted.uncertainty()?);
+        let share = self.adapted.weight / (self.flashed.weight + self.adapted.weight);
+        let outlook = (1.0 - share) * self.flashed.mean_outlook + share * self.adapted.mean_outlook;
+        let (flashed, adapted) = (self.flashed.expected(outlook)?, self.adapted.expected(outlook)?);
+        let error = libm::sqrtf(flashed.1 + adapted.1);
         // Identical scores leave no variance, and then rounding must not pass for a lead.
         let floor = 1e-3 * self.flashed.mean.abs() + 1e-12;
-        Some((self.adapted.mean - self.flashed.mean) / (error + floor))
+        Some((adapted.0 - flashed.0) / (error + floor))
     }
 }

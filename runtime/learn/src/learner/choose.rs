@@ -146,6 +146,14 @@ impl<F: Features> Learner<'_, F> {
         }
     }
 
+    /// The value of the state last looked at.
+    pub(super) fn outlook(&self) -> f32 {
+        let best = |(_, start, len)| explore::max(part(self.values, start, len));
+        let shared =
+            if self.settings.shared_value { at(self.values, self.layout.options) } else { 0.0 };
+        shared + columns(&self.settings.heads).map(best).sum::<f32>()
+    }
+
     /// Whether each head has an option left.
     pub(super) fn check_choice(&self) -> Result<(), Error> {
         (0..).zip(columns(&self.settings.heads)).try_for_each(|(index, (_, start, len))| {
@@ -166,7 +174,7 @@ impl<F: Features> Learner<'_, F> {
 
     /// Chooses each head's option as learning requires.
     pub(super) fn explore(&mut self, rng: &mut impl Rng) {
-        self.epsilon = 0.0;
+        self.flow.epsilon = 0.0;
         if self.is_on_baseline() {
             return self.choose_best(false);
         }
@@ -175,7 +183,7 @@ impl<F: Features> Learner<'_, F> {
             let scratch = part_mut(self.probabilities, start, len);
             let (option, epsilon) = self.explorer.choose(state, &self.progress, scratch, rng);
             *chosen = option as f32;
-            self.epsilon += epsilon / self.settings.heads.len() as f32;
+            self.flow.epsilon += epsilon / self.settings.heads.len() as f32;
         }
     }
 

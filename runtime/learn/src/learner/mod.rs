@@ -4,6 +4,7 @@
 //! learned value and its prior. The prior is zero for what the flashed policy does and negative
 //! for the rest, so zero weights act as that policy.
 
+mod build;
 mod choose;
 mod explorer;
 mod saved;
@@ -14,13 +15,15 @@ use haltere_runtime::Outcome;
 use rand_core::Rng;
 use serde::{Deserialize, Serialize};
 
+pub use self::build::Parked;
 pub use self::choose::Advisor;
 use self::explorer::Explorer;
+pub use self::saved::Saved;
 use crate::adaptive::Bmc;
 use crate::error::ensure;
 use crate::features::{BuiltIn, Feature, Features};
 use crate::linear::Trace;
-use crate::memory::{carve, copy};
+use crate::memory::copy;
 use crate::referee::Referee;
 use crate::settings::Layout;
 use crate::{Error, Evidence, Linear, RowRing, Settings, explore};
@@ -43,11 +46,25 @@ struct Progress {
 }
 
 /// Where the step under way has got to.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 enum Pending {
+    #[default]
     Nothing,
     Acted,
     Rewarded(f32),
+}
+
+/// What lasts from step to step, but not over a restart.
+#[derive(Clone, Copy, Debug, Default)]
+struct Flow {
+    pending: Pending,
+    /// Rows at the ring's end that have not had their own update yet.
+    backlog: usize,
+    /// Rows at the ring's end that were written since the start, and so may be replayed.
+    replayable: usize,
+    replays_owed: u8,
+    deferred: bool,
+    epsilon: f32,
 }
 
 /// How far a [`Learner`] has come.
@@ -78,14 +95,7 @@ pub struct Learner<'m, F = BuiltIn> {
     features: F,
     layout: Layout,
     progress: Progress,
-    pending: Pending,
-    /// Rows at the ring's end that have not had their own update yet.
-    backlog: usize,
-    replays_owed: u8,
-    /// Rows at the ring's end that were written since the start, and so may be replayed.
-    replayable: usize,
-    deferred: bool,
-    epsilon: f32,
+    flow: Flow,
     learned: Linear<'m>,
     /// Each of these is empty unless the settings ask for it.
     applied: Linear<'m>,
@@ -105,56 +115,7 @@ pub struct Learner<'m, F = BuiltIn> {
     proposed: &'m mut [f32],
 }
 
-impl<'m> Learner<'m> {
-    /// A learner that knows nothing yet, in the first [`Settings::memory_len`] of `memory`.
-    pub fn new(settings: Settings, memory: &'m mut [f32]) -> Result<Self, Error> {
-        let features = settings.built_in_features()?;
-        Self::with_features(settings, features, memory)
-    }
-}
-
 impl<'m, F: Features> Learner<'m, F> {
-    /// The same on your own features, which are given the observation.
-    pub fn with_features(
-        settings: Settings,
-        features: F,
-        mut memory: &'m mut [f32],
-    ) -> Result<Self, Error> {
-        let layout = settings.layout(&features)?;
-        Error::check_memory(layout.total(), memory.len())?;
-        let mut take = |len| {
-            let part = carve(&mut memory, len);
-            part.fill(0.0);
-            part
-        };
-        let mut learner = Self {
-            progress: Progress::zeroed(),
-            pending: Pending::Nothing,
-            backlog: 0,
-            replays_owed: 0,
-            replayable: 0,
-            deferred: false,
-            epsilon: 0.0,
-            learned: Linear::new(take(layout.weights), layout.stride),
-            applied: Linear::new(take(layout.applied), layout.stride),
-            target: Linear::new(take(layout.target), layout.stride),
-            trace: Trace::new(take(layout.trace), layout.stride),
-            explorer: Explorer::new(settings.exploration, take(layout.explorer), layout.options),
-            ring: RowRing::new(take(layout.ring), layout.row),
-            active: bytemuck::try_cast_slice_mut(take(2 * layout.active)).unwrap_or_default(),
-            values: take(layout.stride),
-            probabilities: take(layout.options),
-            allowed: take(layout.options),
-            extra: take(layout.row.extra.into()),
-            proposed: take(layout.row.action.into()),
-            settings,
-            features,
-            layout,
-        };
-        learner.roll_back();
-        Ok(learner)
-    }
-
     /// Forgets all that was learned, and the evidence, so that it acts as the flashed policy.
     pub fn roll_back(&mut self) {
         for weights in [&mut self.learned, &mut self.applied, &mut self.target] {
@@ -168,7 +129,7 @@ impl<'m, F: Features> Learner<'m, F> {
     fn forget_sequence(&mut self) {
         self.abandon();
         self.trace.cut();
-        (self.backlog, self.replays_owed, self.replayable) = (0, 0, 0);
+        (self.flow.backlog, self.flow.replays_owed, self.flow.replayable) = (0, 0, 0);
     }
 
     /// Chooses an action while learning, and learns from the step that led here.
@@ -186,13 +147,13 @@ impl<'m, F: Features> Learner<'m, F> {
         self.advance(Outcome::Continuing, observation, policy, action, rng)?;
         self.write_action(action);
         self.ring.set_applied(action);
-        self.pending = Pending::Acted;
+        self.flow.pending = Pending::Acted;
         Ok(())
     }
 
     /// Says what really reached the actuators, if a limit changed the last action.
     pub fn set_applied(&mut self, applied: &[f32]) {
-        if self.pending != Pending::Nothing {
+        if self.flow.pending != Pending::Nothing {
             self.credit(applied);
         }
     }
@@ -200,8 +161,8 @@ impl<'m, F: Features> Learner<'m, F> {
     /// Gives the last action's reward. A step that gets none is not learned from.
     pub fn reward(&mut self, reward: f32) -> Result<(), Error> {
         ensure(reward.is_finite(), Error::NotFinite).inspect_err(|_| self.abandon())?;
-        if self.pending != Pending::Nothing {
-            self.pending = Pending::Rewarded(reward);
+        if self.flow.pending != Pending::Nothing {
+            self.flow.pending = Pending::Rewarded(reward);
         }
         Ok(())
     }
@@ -224,7 +185,7 @@ impl<'m, F: Features> Learner<'m, F> {
 
     /// Drops the step and the trial under way, as when the robot is disarmed or picked up.
     pub fn abandon(&mut self) {
-        self.pending = Pending::Nothing;
+        self.flow.pending = Pending::Nothing;
         self.progress.referee.abandon();
     }
 
@@ -249,22 +210,23 @@ impl<'m, F: Features> Learner<'m, F> {
         if outcome != Outcome::Terminated {
             self.check_choice().inspect_err(|_| self.abandon())?;
         }
-        if let Pending::Rewarded(reward) = self.pending {
+        if let Pending::Rewarded(reward) = self.flow.pending {
             self.ring.close(reward, outcome);
             self.count(reward, outcome);
         }
         self.progress.margin += self.fading() * (margin - self.progress.margin);
+        self.progress.referee.foresee(self.outlook());
         self.explore(rng);
         self.ring.push(observation, &[], self.extra);
-        self.replayable = self.ring.len().min(self.replayable + 1);
-        if self.backlog == self.ring.capacity() {
+        self.flow.replayable = self.ring.len().min(self.flow.replayable + 1);
+        if self.flow.backlog == self.ring.capacity() {
             self.trace.cut();
         } else {
-            self.backlog += 1;
+            self.flow.backlog += 1;
         }
-        self.pending =
+        self.flow.pending =
             if outcome == Outcome::Continuing { Pending::Acted } else { Pending::Nothing };
-        if !self.deferred {
+        if !self.flow.deferred {
             // At an episode's end, the n steps that were waiting for more rewards are all due.
             let due = usize::from(self.settings.n_step) * (1 + usize::from(self.settings.replays));
             (0..=due).all(|_| self.update(rng));
@@ -319,7 +281,7 @@ impl<'m, F: Features> Learner<'m, F> {
     /// While updates are deferred, `act` only chooses and records, and the weights change only in
     /// [`update`](Self::update). Steps that leave the ring before their turn are not learned from.
     pub fn defer_updates(&mut self, deferred: bool) {
-        self.deferred = deferred;
+        self.flow.deferred = deferred;
     }
 
     fn is_adopted(&self) -> bool {
@@ -336,7 +298,7 @@ impl<'m, F: Features> Learner<'m, F> {
         Status {
             steps: self.progress.steps,
             episodes: self.progress.episodes,
-            epsilon: self.epsilon,
+            epsilon: self.flow.epsilon,
             on_baseline: self.is_on_baseline(),
             adopted: self.is_adopted(),
             evidence: self.settings.adaptation.map(|_| self.progress.referee.evidence()),

@@ -6,7 +6,7 @@
 //! |---|---|
 //! | `HLRN`, the format version (`u16`), the length of the settings (`u16`) | 8 |
 //! | The numbers of weights, exploration values and ring values; the ring's oldest slot and length | 20 |
-//! | Counters, scales, ε-BMC and the trials | 100 |
+//! | Counters, scales, ε-BMC and the trials | 128 |
 //! | [`Settings`], in `postcard` | as stated |
 //! | Weights, exploration values and the ring (`f32`) | as stated |
 //!
@@ -19,7 +19,7 @@ use super::{Learner, Progress};
 use crate::error::ensure;
 use crate::features::Features;
 use crate::memory::{copy, copy_bytes, floats};
-use crate::{Error, Rule, Settings};
+use crate::{Error, RowRing, Rule, Settings};
 
 const MAGIC: [u8; 4] = *b"HLRN";
 const VERSION: u16 = 1;
@@ -36,6 +36,8 @@ struct Header {
     ring_position: [u32; 2],
     progress: Progress,
 }
+
+const _: () = assert!(size_of::<Header>() == 8 + 20 + 128, "the format has changed");
 
 /// Takes a stream of bytes, and keeps only those from an offset on that fit a buffer.
 struct Window<'a> {
@@ -65,26 +67,54 @@ impl Flavor for &mut Window<'_> {
     }
 }
 
-/// The header, the settings, and the numbers after them.
-fn parse(saved: &[u8]) -> Result<(Header, Settings, &[u8]), Error> {
-    let (header, rest) = saved.split_at_checked(size_of::<Header>()).ok_or(Error::Corrupt)?;
-    let header: Header = bytemuck::try_pod_read_unaligned(header).map_err(|_| Error::Corrupt)?;
-    ensure(header.magic == MAGIC && header.version > 0, Error::Corrupt)?;
-    ensure(header.version <= VERSION, Error::NewerFormat { version: header.version })?;
-    let (settings, rest) =
-        rest.split_at_checked(header.settings_len.into()).ok_or(Error::Corrupt)?;
-    let numbers = u64::from(header.weights) + u64::from(header.explorer) + u64::from(header.ring);
-    ensure(rest.len() as u64 == 4 * numbers, Error::Corrupt)?;
-    Ok((header, postcard::from_bytes(settings).map_err(|_| Error::Corrupt)?, rest))
+/// Saved state, opened for reading.
+pub struct Saved<'a> {
+    /// What it was learned with. Firmware that drives hardware should build its own settings
+    /// instead, so that the bounds are the ones it states.
+    pub settings: Settings,
+    header: Header,
+    weights: &'a [u8],
+    explorer: &'a [u8],
+    ring: &'a [u8],
+}
+
+impl<'a> Saved<'a> {
+    /// Checks the format and the lengths.
+    pub fn parse(mut bytes: &'a [u8]) -> Result<Self, Error> {
+        let mut take = |len: usize| bytes.split_off(..len).ok_or(Error::Corrupt);
+        let header = bytemuck::try_pod_read_unaligned::<Header>(take(size_of::<Header>())?);
+        let header = header.map_err(|_| Error::Corrupt)?;
+        ensure(header.magic == MAGIC && header.version > 0, Error::Corrupt)?;
+        ensure(header.version <= VERSION, Error::NewerFormat { version: header.version })?;
+        let settings = postcard::from_bytes(take(header.settings_len.into())?);
+        let settings = settings.map_err(|_| Error::Corrupt)?;
+        let mut numbers = |len: u32| take((len as usize).saturating_mul(4));
+        let (weights, explorer) = (numbers(header.weights)?, numbers(header.explorer)?);
+        let ring = numbers(header.ring)?;
+        ensure(bytes.is_empty(), Error::Corrupt)?;
+        Ok(Self { settings, header, weights, explorer, ring })
+    }
+
+    /// The steps that were learned from.
+    pub fn steps(&self) -> u32 {
+        self.header.progress.steps
+    }
+
+    /// The `f32`s that [`ring`](Self::ring) needs.
+    pub fn ring_len(&self) -> usize {
+        self.ring.len() / 4
+    }
+
+    /// A copy of the ring, in `memory`.
+    pub fn ring<'m>(&self, memory: &'m mut [f32]) -> Result<RowRing<'m>, Error> {
+        Error::check_len(self.ring_len(), memory.len())?;
+        let mut ring = RowRing::new(memory, self.settings.row_shape()?);
+        ring.load(self.ring, self.header.ring_position);
+        Ok(ring)
+    }
 }
 
 impl Settings {
-    /// The settings that some saved state was learned with. Firmware that drives hardware should
-    /// build its own instead, so that the bounds are the ones it states.
-    pub fn from_saved(saved: &[u8]) -> Result<Self, Error> {
-        parse(saved).map(|(_, settings, _)| settings)
-    }
-
     /// Whether weights mean the same under both.
     fn check_same_meaning(&self, other: &Self) -> Result<(), Error> {
         let policy = |settings: &Self| settings.adaptation.map(|adaptation| adaptation.policy);
@@ -145,12 +175,9 @@ impl<F: Features> Learner<'_, F> {
     /// The saved ring comes back as a log only: nothing is replayed from before the restart, as
     /// the plant may have changed since and a save in pieces does not keep rows in order.
     pub fn restore(&mut self, saved: &[u8]) -> Result<(), Error> {
-        let (header, settings, numbers) = parse(saved)?;
+        let Saved { settings, header, weights, explorer, ring } = Saved::parse(saved)?;
         self.settings.check_same_meaning(&settings)?;
         ensure(header.weights as usize == self.layout.weights, Error::OtherFeatures)?;
-        let split = |bytes, len: u32| <[u8]>::split_at_checked(bytes, 4 * len as usize);
-        let (weights, rest) = split(numbers, header.weights).ok_or(Error::Corrupt)?;
-        let (explorer, ring) = split(rest, header.explorer).ok_or(Error::Corrupt)?;
         let Progress { reward_scale, largest_reward, margin, .. } = header.progress;
         let mut kept =
             floats(weights).chain(floats(explorer)).chain([reward_scale, largest_reward, margin]);
@@ -167,7 +194,7 @@ impl<F: Features> Learner<'_, F> {
             self.progress.bmc = header.progress.bmc;
         }
         if settings.masks == self.settings.masks {
-            self.ring.set_raw(ring, header.ring_position);
+            self.ring.load(ring, header.ring_position);
         }
         self.abandon();
         Ok(())

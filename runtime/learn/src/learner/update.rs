@@ -54,28 +54,29 @@ impl<F: Features> Learner<'_, F> {
     ///
     /// New transitions come first. Replays that they crowd out are not made up for.
     pub fn update(&mut self, rng: &mut impl Rng) -> bool {
-        let is_behind = self.backlog > 1 + usize::from(self.settings.n_step) && self.deferred;
-        if self.replays_owed > 0 && !is_behind {
-            self.replays_owed -= 1;
-            if let Some(index) = self.ring.sample_newest(self.replayable, rng) {
+        let is_behind =
+            self.flow.backlog > 1 + usize::from(self.settings.n_step) && self.flow.deferred;
+        if self.flow.replays_owed > 0 && !is_behind {
+            self.flow.replays_owed -= 1;
+            if let Some(index) = self.ring.sample_newest(self.flow.replayable, rng) {
                 self.learn(index, false, rng);
             }
             return true;
         }
         let n = usize::from(self.settings.n_step);
-        let index = self.ring.len().saturating_sub(self.backlog);
+        let index = self.ring.len().saturating_sub(self.flow.backlog);
         let goes_on = |index| {
             let result = self.ring.get(index).and_then(|row| row.result);
             matches!(result, Some((_, Outcome::Continuing)))
         };
         let newest = self.ring.len().saturating_sub(1);
-        let is_growing = self.pending != Pending::Nothing && self.backlog <= n;
-        if self.backlog == 0 || (is_growing && (index..newest).all(goes_on)) {
+        let is_growing = self.flow.pending != Pending::Nothing && self.flow.backlog <= n;
+        if self.flow.backlog == 0 || (is_growing && (index..newest).all(goes_on)) {
             return false;
         }
-        self.backlog -= 1;
+        self.flow.backlog -= 1;
         if self.learn(index, true, rng).is_some() {
-            self.replays_owed = self.settings.replays;
+            self.flow.replays_owed = self.settings.replays;
             self.refresh_copies();
         } else {
             self.trace.cut();

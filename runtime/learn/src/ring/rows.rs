@@ -205,13 +205,18 @@ impl<'m> RowRing<'m> {
         (self.memory, [self.oldest as u32, self.len as u32])
     }
 
-    /// Takes the parts that [`raw`](Self::raw) gave, if they fit. Otherwise it is left empty.
-    pub(crate) fn set_raw(&mut self, bytes: &[u8], [oldest, len]: [u32; 2]) {
-        self.clear();
-        let (oldest, len) = (oldest as usize, len as usize);
-        if bytes.len() == size_of_val(self.memory) && oldest < self.capacity && len <= self.capacity
-        {
+    /// Overwrites its memory with little-endian `bytes`, if they are of the right length.
+    pub(crate) fn load(&mut self, bytes: &[u8], position: [u32; 2]) {
+        if bytes.len() == size_of_val(self.memory) {
             crate::memory::copy_bytes(bytes, self.memory);
+            self.set_position(position);
+        }
+    }
+
+    /// Says where the rows in its memory are, as [`raw`](Self::raw) did.
+    pub(crate) fn set_position(&mut self, [oldest, len]: [u32; 2]) {
+        let (oldest, len) = (oldest as usize, len as usize);
+        if oldest < self.capacity && len <= self.capacity {
             (self.oldest, self.len) = (oldest, len);
         }
     }

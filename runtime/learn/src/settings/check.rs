@@ -72,26 +72,13 @@ impl Settings {
         let (count, active) = (features.count(), features.active());
         ensure(count > 0 && active > 0, Error::InvalidFeatures)?;
 
-        let options: usize = self.heads.iter().map(|head| usize::from(head.options)).sum();
+        let options = self.options() as usize;
         let columns = options + usize::from(self.shared_value);
         let stride = if self.rule == Rule::DoubleQ { 2 * columns } else { columns };
         let weights = count.saturating_mul(stride);
         let copy_if = |needed: bool| if needed { weights } else { 0 };
-        let explorer = match self.exploration {
-            Exploration::Pursuit(_) => count.saturating_mul(options),
-            Exploration::Vdbe(_) => count,
-            _ => 0,
-        };
-        let follows_preferences =
-            self.adaptation.is_some() && self.heads.iter().any(|head| head.span.discrete);
-        let priors = if self.masks || follows_preferences { options } else { 0 };
-        let hidden = if let FeatureSet::Hidden(width) = self.features { width.into() } else { 0 };
-        let extra = u16::try_from(self.heads.len() + priors + hidden);
-        let row = RowShape {
-            observation: self.observations,
-            action: self.heads.len() as u16,
-            extra: extra.map_err(|_| Error::InvalidFeatures)?,
-        };
+        let explorer = count.saturating_mul(self.explorer_columns() as usize);
+        let (priors, hidden, row) = (self.priors(), self.hidden(), self.row_shape()?);
         Ok(Layout {
             options,
             columns,
@@ -107,6 +94,36 @@ impl Settings {
             row,
             ring: row.width().saturating_mul(self.ring as usize),
         })
+    }
+
+    pub(super) fn options(&self) -> u32 {
+        self.heads.iter().map(|head| u32::from(head.options)).sum()
+    }
+
+    /// The numbers that exploration keeps for each feature.
+    pub(super) fn explorer_columns(&self) -> u32 {
+        match self.exploration {
+            Exploration::Pursuit(_) => self.options(),
+            Exploration::Vdbe(_) => 1,
+            _ => 0,
+        }
+    }
+
+    /// How many priors a row keeps: none unless they vary from step to step.
+    fn priors(&self) -> usize {
+        let follows_preferences =
+            self.adaptation.is_some() && self.heads.iter().any(|head| head.span.discrete);
+        if self.masks || follows_preferences { self.options() as usize } else { 0 }
+    }
+
+    fn hidden(&self) -> usize {
+        if let FeatureSet::Hidden(width) = self.features { width.into() } else { 0 }
+    }
+
+    pub(crate) fn row_shape(&self) -> Result<RowShape, Error> {
+        let extra = u16::try_from(self.heads.len() + self.priors() + self.hidden());
+        let extra = extra.map_err(|_| Error::InvalidFeatures)?;
+        Ok(RowShape { observation: self.observations, action: self.heads.len() as u16, extra })
     }
 
     fn check_heads(&self) -> Result<(), Error> {

@@ -5,13 +5,15 @@ use heapless::Vec;
 
 use super::{Adaptation, Exploration, FeatureSet, Head, MAX_HEADS, Rule, Settings};
 use crate::features::{MAX_INPUTS, Span, Tiling};
-use crate::{Error, Schedule, Trials};
+use crate::{Curve, Error, Schedule, Trials};
 
 /// The weights and the ring of default settings stay near these sizes, in `f32`s.
 const WEIGHT_BUDGET: u32 = 8192;
-const RING_BUDGET: u32 = 3584;
-/// A table learns each state by itself, so it needs little memory of the past.
-const TABLE_RING: u32 = 96;
+const RING_BUDGET: u32 = 4900;
+/// Enough rows for a table, which forgets nothing, and for a log where nothing is replayed.
+const SHORT_RING: u32 = 64;
+const LOG_RING: u32 = 256;
+const STEP_SIZE: f32 = 0.3;
 /// The options of a continuous action: its ends and its middle, or no correction and each bound.
 const LEVELS: u16 = 3;
 
@@ -26,9 +28,11 @@ impl Settings {
     /// If the interface leaves an observation unbounded, set its [`spans`](Self::spans) after.
     pub fn from_scratch(interface: &Interface<'_>, horizon: u32) -> Result<Self, Error> {
         let mut settings = Self::blank(interface)?;
-        settings.exploration = Exploration::Epsilon(Schedule::linear(0.1, 0.0, horizon));
-        settings.step_size = Schedule::linear(0.3, 0.0, horizon);
-        let rule = if settings.is_tabular() { Rule::Q } else { Rule::SarsaLambda(0.9) };
+        // A table does not generalise, so every state must be tried for itself.
+        let (rule, epsilon) =
+            if settings.is_tabular() { (Rule::Q, 0.3) } else { (Rule::SarsaLambda(0.9), 0.1) };
+        settings.exploration = Exploration::Epsilon(Schedule::linear(epsilon, 0.0, horizon));
+        settings.step_size = Schedule::linear(STEP_SIZE, 0.0, horizon);
         settings.choose(rule);
         Ok(settings)
     }
@@ -46,9 +50,9 @@ impl Settings {
                 head.options = 1;
             }
         }
-        let trials = Trials { steps: 200, baseline_every: 6, memory: 50, threshold: 1.0 };
-        settings.adaptation = Some(Adaptation { policy, handicap: 0.3, trust: 0.5, trials });
-        let epsilon = 0.1 / settings.heads.len() as f32;
+        let trials = Trials { steps: 200, baseline_every: 3, memory: 120, threshold: 1.0 };
+        settings.adaptation = Some(Adaptation { policy, handicap: 0.3, trust: 2.0, trials });
+        let epsilon = 0.03 / settings.heads.len() as f32;
         settings.exploration = Exploration::Epsilon(Schedule::constant(epsilon));
         settings.choose(Rule::Q);
         Ok(settings)
@@ -69,6 +73,7 @@ impl Settings {
             spans.push(span(channel)).map_err(|_| too_many)?;
         }
         Ok(Self {
+            task: heapless::String::new(),
             observations: given.try_into().map_err(|_| too_many)?,
             spans,
             heads,
@@ -77,11 +82,11 @@ impl Settings {
             shared_value: false,
             rule: Rule::Q,
             exploration: Exploration::Epsilon(Schedule::constant(0.1)),
-            step_size: Schedule::constant(0.3),
+            step_size: Schedule::constant(STEP_SIZE),
             discount: 0.99,
             n_step: 1,
             replays: 0,
-            ring: TABLE_RING,
+            ring: SHORT_RING,
             apply_every: 1,
             target_every: 0,
             masks: false,
@@ -94,53 +99,68 @@ impl Settings {
 
     fn choose(&mut self, rule: Rule) {
         self.set_rule(rule);
-        self.set_features(if self.is_tabular() {
-            self.default_grid()
-        } else {
-            self.default_tiles()
-        });
+        self.set_features(self.default_features());
     }
 
-    /// Changes the rule, and with it replay, n-step and the shared value to what suits it.
+    /// Changes the rule, and sets the shared value, n-step, replay and the ring to suit it.
+    /// Actor-critic gets Boltzmann exploration.
     pub fn set_rule(&mut self, rule: Rule) {
         self.rule = rule;
         self.shared_value = self.adaptation.is_some();
-        (self.n_step, self.replays) = match rule {
-            Rule::SarsaLambda(_) | Rule::ActorCritic(_) => (1, 0),
-            // A replayed next action is one that an older policy took.
-            Rule::Sarsa => (if self.is_tabular() { 1 } else { 4 }, 0),
-            _ if self.is_tabular() => (1, 4),
-            _ => (2, 8),
-        };
         if let Rule::ActorCritic(_) = rule {
             self.shared_value = true;
             let temperature = if self.adaptation.is_some() { 0.2 } else { 1.0 };
             self.exploration = Exploration::Boltzmann(Schedule::constant(temperature));
         }
+        self.suit_replay();
     }
 
-    /// Changes the features, and with them the ring's length to what suits its rows.
+    /// Changes the features, and sets the first step size, n-step, replay and the ring to suit.
     pub fn set_features(&mut self, features: FeatureSet) {
         self.features = features;
-        let hidden = if let FeatureSet::Hidden(width) = features { width.into() } else { 0 };
-        let row = 2 + u32::from(self.observations) + 2 * self.heads.len() as u32 + hidden;
-        let is_short = self.is_tabular() || self.replays == 0;
-        self.ring = if is_short { TABLE_RING } else { (RING_BUDGET / row).max(16) };
+        let (Curve::Constant(first)
+        | Curve::Linear { from: first, .. }
+        | Curve::Exponential { from: first, .. }
+        | Curve::Power { from: first, .. }) = &mut self.step_size.curve;
+        *first = match features {
+            FeatureSet::Fourier(_) => STEP_SIZE / 10.0,
+            FeatureSet::Hidden(_) => STEP_SIZE / 3.0,
+            _ => STEP_SIZE,
+        };
+        self.suit_replay();
     }
 
-    /// How many features fit the default memory under the present rule.
+    fn suit_replay(&mut self) {
+        let is_dense = matches!(self.features, FeatureSet::Fourier(_) | FeatureSet::Hidden(_));
+        (self.n_step, self.replays) = match self.rule {
+            Rule::SarsaLambda(_) | Rule::ActorCritic(_) => (1, 0),
+            // A replayed next action is one that an older policy took.
+            Rule::Sarsa if self.is_tabular() => (1, 0),
+            Rule::Sarsa => (4, 0),
+            // Off-policy replay is least stable where every update moves every value.
+            _ if is_dense => (4, 0),
+            _ if self.is_tabular() => (1, 4),
+            _ => (2, 8),
+        };
+        let most = self.row_shape().map_or(0, |row| RING_BUDGET / row.width() as u32).max(16);
+        self.ring = match self.replays {
+            _ if self.is_tabular() => most.min(SHORT_RING),
+            0 => most.min(LOG_RING),
+            _ => most,
+        };
+    }
+
+    /// How many features fit the default memory under the present rule, copies and exploration.
     fn feature_budget(&self) -> u32 {
-        let options: u32 = self.heads.iter().map(|head| u32::from(head.options)).sum();
         let is_doubled = matches!(self.rule, Rule::DoubleQ | Rule::SarsaLambda(_));
-        let pursues = matches!(self.exploration, Exploration::Pursuit(_));
         let copies = 1 + u32::from(self.apply_every > 1) + u32::from(self.target_every > 0);
-        let columns = (options + u32::from(self.shared_value)) * (copies << u32::from(is_doubled))
-            + if pursues {
-                options
-            } else {
-                u32::from(matches!(self.exploration, Exploration::Vdbe(_)))
-            };
-        (WEIGHT_BUDGET / columns.max(1)).max(64)
+        let columns = (self.options() + u32::from(self.shared_value)) << u32::from(is_doubled);
+        (WEIGHT_BUDGET / (columns * copies + self.explorer_columns()).max(1)).max(64)
+    }
+
+    /// A table if every observation is discrete, and otherwise tiles.
+    pub fn default_features(&self) -> FeatureSet {
+        if self.is_tabular() { self.default_grid() } else { self.default_tiles() }
     }
 
     /// The most divisions of each input, from `least` to `most`, that make at most `cells`.

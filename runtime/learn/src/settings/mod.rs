@@ -19,6 +19,8 @@ pub const MAX_HEADS: usize = 12;
 /// Saved state holds this in `postcard`, so a change to it is a new format version.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
+    /// The name of the task, which tells a host what the columns of a log are. It may be empty.
+    pub task: heapless::String<48>,
     /// How many numbers an observation has.
     pub observations: u16,
     /// The range of each, for the features that need them.

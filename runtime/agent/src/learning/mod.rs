@@ -1,0 +1,220 @@
+//! Learning on the device, on a plant that the host simulates. It never moves an actuator.
+
+mod messages;
+
+use haltere_learn::{Advisor, DefaultRng, Learner, Outcome, Parked, SeedableRng, Settings};
+use haltere_runtime::Policy;
+pub use messages::{Refusal, Request, Source, Step};
+
+use crate::protocol::PIECE_MULTIPLE;
+use crate::storage::{Erase, Store};
+use crate::{MappedFlash, Reply};
+
+/// The RAM that a learner takes beside its [`Settings::memory_len`], at most, on any target.
+pub const FIXED_BYTES: usize = 1536;
+
+const _: () = assert!(size_of::<Learning>() <= FIXED_BYTES);
+
+/// What a learning request may use. The device is disarmed.
+pub(crate) struct Context<'a, F> {
+    /// The loaded policy, with its recurrent state.
+    pub policy: Option<Policy<'a>>,
+    /// All the RAM after the policy. It keeps its contents until another policy is loaded.
+    pub memory: &'a mut [f32],
+    pub flash: &'a mut F,
+    /// The slots for learned state.
+    pub store: &'a mut Store,
+    /// Whether the firmware lets the link read and write them.
+    pub may_save: bool,
+}
+
+/// What the agent remembers of the learner. Loading a policy resets it to the default.
+#[derive(Default)]
+pub(crate) struct Learning(Option<Session>);
+
+struct Session {
+    learner: Parked,
+    rng: DefaultRng,
+    /// The words in front of the learner's, for one observation and its action.
+    row_len: usize,
+}
+
+/// The loaded policy, if there is one.
+struct Advice<'a, 'p>(Option<&'a Policy<'p>>);
+
+impl Advisor for Advice<'_, '_> {
+    fn preferences(&self) -> &[f32] {
+        self.0.map_or(&[], Policy::preferences)
+    }
+
+    fn write_hidden(&self, hidden: &mut [f32]) {
+        self.0.inspect(|policy| policy.write_hidden(hidden));
+    }
+}
+
+impl Learning {
+    /// The words at the front of [`Context::memory`] that are in use.
+    pub fn memory_len(&self) -> usize {
+        self.0.as_ref().map_or(0, |session| session.row_len + session.learner.memory_len())
+    }
+
+    /// Replaces the learner with one that knows nothing, or what was `saved`. Gives its bytes.
+    pub fn start(
+        &mut self,
+        settings: Settings,
+        seed: u64,
+        saved: Option<&[u8]>,
+        memory: &mut [f32],
+    ) -> Result<u32, Refusal> {
+        let row_len = usize::from(settings.observations) + settings.heads.len();
+        let bytes = |words: usize| u32::try_from(words).unwrap_or(u32::MAX).saturating_mul(4);
+        let needed = bytes(settings.memory_len()?.saturating_add(row_len + FIXED_BYTES / 4));
+        if needed > bytes(memory.len()) {
+            let given = bytes(memory.len());
+            return Err(haltere_learn::Error::MemoryTooSmall { needed, given }.into());
+        }
+        self.0 = None;
+        let mut learner = Learner::new(settings, memory.get_mut(row_len..).unwrap_or_default())?;
+        saved.map(|saved| learner.restore(saved)).transpose()?;
+        let rng = DefaultRng::seed_from_u64(seed);
+        self.0 = Some(Session { learner: learner.park(), rng, row_len });
+        Ok(needed)
+    }
+
+    /// Lends `work` the learner, its random numbers, and room for an observation and an action.
+    pub fn with<T, E: From<Refusal>>(
+        &mut self,
+        memory: &mut [f32],
+        work: impl FnOnce(&mut Learner, &mut DefaultRng, &mut [f32]) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let Session { learner, mut rng, row_len } = self.0.take().ok_or(Refusal::NotStarted)?;
+        let (row, memory) = memory.split_at_mut_checked(row_len).ok_or(Refusal::NotStarted)?;
+        let mut learner = learner.resume(memory).map_err(Refusal::Learner)?;
+        let result = work(&mut learner, &mut rng, row);
+        self.0 = Some(Session { learner: learner.park(), rng, row_len });
+        result
+    }
+
+    pub fn serve<F: MappedFlash>(
+        &mut self,
+        request: Request,
+        context: Context<F>,
+        reply: &mut Reply,
+    ) -> Result<(), crate::Refusal> {
+        let Context { mut policy, memory, flash, store, may_save } = context;
+        if !may_save && matches!(request, Request::Save | Request::Forget | Request::Read { .. }) {
+            return Err(crate::Refusal::UpdatesOff);
+        }
+        let stored = store.current(flash).filter(|saved| !saved.is_empty());
+        match request {
+            Request::Start { settings, seed, resume } => {
+                let settings = postcard::from_bytes(settings).or(Err(crate::Refusal::Malformed))?;
+                check_policy(&settings, policy.as_ref())?;
+                let saved = resume.then(|| stored.ok_or(Refusal::NothingSaved)).transpose()?;
+                reply.push(&self.start(settings, seed, saved, memory)?)
+            }
+            Request::Read { source: Source::Stored, offset, len } => {
+                let rest = stored.ok_or(Refusal::NothingSaved)?.get(offset as usize..);
+                let rest = rest.unwrap_or_default();
+                reply.push_bytes(rest.get(..reply.room().min(len as usize)).unwrap_or(rest))
+            }
+            Request::Forget if stored.is_none() => {
+                self.0 = None;
+                Ok(())
+            }
+            Request::Forget => {
+                self.0 = None;
+                store.begin(flash, 0, Erase::Spare)?;
+                Ok(store.commit(flash)?)
+            }
+            _ => self.with(memory, |learner, rng, row| match request {
+                Request::Step { step, observation } => {
+                    let action = run(learner, policy.as_mut(), step, observation, row, rng)?;
+                    reply.push(&matches!(step, Step::Last(..)).then(|| learner.status()))?;
+                    reply.push_bytes(bytemuck::must_cast_slice(action))
+                }
+                Request::Read { offset, len, .. } => {
+                    let end = (offset as usize).saturating_add(reply.room().min(len as usize));
+                    in_pieces(learner, offset as usize..end, |_, piece| reply.push_bytes(piece))
+                }
+                Request::Save => {
+                    store.begin(flash, learner.saved_len() as u32, Erase::Spare)?;
+                    in_pieces(learner, 0..usize::MAX, |at, piece| store.write(flash, at, piece))?;
+                    Ok(store.commit(flash)?)
+                }
+                _ => reply.push(&learner.status()),
+            }),
+        }
+    }
+}
+
+/// The settings must be for the loaded policy, or for none if none is loaded.
+fn check_policy(settings: &Settings, policy: Option<&Policy>) -> Result<(), Refusal> {
+    let wanted = settings.adaptation.map(|adaptation| adaptation.policy);
+    let matches = wanted == policy.map(|policy| policy.image().id());
+    matches.then_some(()).ok_or(Refusal::PolicyNotLoaded)
+}
+
+/// Hands a range of the saved state to `take`, with each piece's offset.
+pub(crate) fn in_pieces<E>(
+    learner: &Learner,
+    range: core::ops::Range<usize>,
+    mut take: impl FnMut(u32, &[u8]) -> Result<(), E>,
+) -> Result<(), E> {
+    let mut buffer = [0; 4 * PIECE_MULTIPLE];
+    let (mut offset, end) = (range.start, range.end.min(learner.saved_len()));
+    while offset < end {
+        let len = buffer.len().min(end - offset);
+        let piece = buffer.get_mut(..len).unwrap_or_default();
+        learner.read_saved(offset, piece);
+        take(offset as u32, piece)?;
+        offset += len;
+    }
+    Ok(())
+}
+
+/// Steps the policy and then the learner, and gives the action.
+fn run<'r>(
+    learner: &mut Learner,
+    mut policy: Option<&mut Policy>,
+    step: Step,
+    bytes: &[u8],
+    row: &'r mut [f32],
+    rng: &mut DefaultRng,
+) -> Result<&'r [f32], crate::Refusal> {
+    let parts = row.split_at_mut_checked(learner.settings().observations.into());
+    let (observation, action) = parts
+        .filter(|(observation, _)| size_of_val(*observation) == bytes.len())
+        .ok_or(crate::Refusal::Malformed)?;
+    for (value, word) in observation.iter_mut().zip(bytes.as_chunks().0) {
+        *value = f32::from_le_bytes(*word);
+    }
+    if let Some(policy) = &mut policy {
+        if matches!(step, Step::First | Step::Exploit { first: true }) {
+            policy.reset();
+        }
+        policy
+            .step(observation, action)
+            .inspect_err(|_| learner.fault())
+            .map_err(Refusal::Policy)?;
+    }
+    let advice = &Advice(policy.as_deref());
+    let mut learn = || {
+        match step {
+            Step::Exploit { .. } => return learner.exploit(observation, advice, action),
+            Step::First => learner.abandon(),
+            Step::Next(reward) | Step::Last(reward, _) => learner.reward(reward)?,
+        }
+        match step {
+            Step::Last(_, outcome @ (Outcome::Terminated | Outcome::Truncated)) => {
+                learner.finish(outcome, observation, advice, action, rng)
+            }
+            _ => learner.act(observation, advice, action, rng),
+        }
+    };
+    learn().map_err(Refusal::Learner)?;
+    if let Some(policy) = policy {
+        policy.set_applied(action);
+    }
+    Ok(action)
+}
