@@ -19,6 +19,7 @@ pub const CHANNELS: Limit = Limit { most: 65_535, what: "observations, and as ma
 pub const PORTS: Limit = Limit { most: 128, what: "inputs, and as many outputs" };
 pub const OPERATIONS: Limit = Limit { most: 250_000, what: "operations" };
 pub const FOLDING: Limit = Limit { most: 1 << 26, what: "numbers computed from constants" };
+pub const READING: Limit = Limit { most: 1 << 29, what: "numbers read from constants" };
 pub const WORK: Limit = Limit { most: 1 << 25, what: "multiply-adds in a step" };
 
 impl Limit {

@@ -107,7 +107,21 @@ class Graph:
 
 @block(weight=4)
 def activation(g, x, shape):
-    plain = "Relu Tanh Sigmoid Softplus Softsign Abs Neg Erf Sin Cos Atan Asinh Selu".split()
+    plain = [
+        "Relu",
+        "Tanh",
+        "Sigmoid",
+        "Softplus",
+        "Softsign",
+        "Abs",
+        "Neg",
+        "Erf",
+        "Sin",
+        "Cos",
+        "Atan",
+        "Asinh",
+        "Selu",
+    ]
     plain += ["HardSwish"] * (g.opset >= 14) + ["Mish"] * (g.opset >= 18)
     tuned = ["Elu", "LeakyRelu", "HardSigmoid", "Selu"] + ["ThresholdedRelu"] * (g.opset >= 10)
     tuned += ["Celu"] * (g.opset >= 12) + ["Swish"] * (g.opset >= 24)
@@ -122,8 +136,8 @@ def activation(g, x, shape):
 def restricted_function(g, x, shape):
     inside = g.op("Mul", g.op("Tanh", x), g.const(0.9))
     if g.int(0, 1):
-        return g.op(g.pick("Asin Acos Atanh Tan Exp Sinh Cosh".split()), inside)
-    return g.op(g.pick("Log Sqrt Reciprocal Acosh".split()), g.op("Add", inside, g.const(2)))
+        return g.op(g.pick(["Asin", "Acos", "Atanh", "Tan", "Exp", "Sinh", "Cosh"]), inside)
+    return g.op(g.pick(["Log", "Sqrt", "Reciprocal", "Acosh"]), g.op("Add", inside, g.const(2)))
 
 
 @block()
@@ -207,7 +221,9 @@ def gemm(g, x, shape):
 def matmul(g, x, shape):
     kind = g.int(0, 3) if len(shape) > 1 else 0
     if kind == 0:
-        return g.op("MatMul", x, g.random(shape[-1], *g.sizes(int(len(shape) < 2 or g.int(0, 3) > 0))))
+        return g.op(
+            "MatMul", x, g.random(shape[-1], *g.sizes(int(len(shape) < 2 or g.int(0, 3) > 0)))
+        )
     if kind == 1:
         return g.op("MatMul", g.random(g.int(1, 4), shape[-2]), x)
     if kind == 2:
@@ -231,7 +247,9 @@ def softmax(g, x, shape):
 
 @block(weight=3)
 def reduce(g, x, shape):
-    kind = g.pick("Sum Mean Max Min Prod L1 L2 SumSquare LogSumExp LogSum".split())
+    kind = g.pick(
+        ["Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "SumSquare", "LogSumExp", "LogSum"]
+    )
     axes = [int(a) for a in g.rng.permutation(len(shape))[: g.int(1, len(shape))]]
     x = g.op("Sigmoid", x) if kind in ("Prod", "LogSum") else x
     keep = int(len(axes) == len(shape) or g.int(0, 1))
@@ -308,7 +326,9 @@ def split_and_join(g, x, shape):
 def repeat(g, x, shape):
     if g.int(0, 1):
         return g.op("Tile", x, g.ints(g.sizes(len(shape), 1, 2)))
-    return g.op("Expand", x, g.ints([g.int(1, 3) if n == 1 else 1 for n in [1, *shape]][g.int(0, 1) :]))
+    return g.op(
+        "Expand", x, g.ints([g.int(1, 3) if n == 1 else 1 for n in [1, *shape]][g.int(0, 1) :])
+    )
 
 
 @block(weight=2)
@@ -359,7 +379,9 @@ def normalise(g, x, shape):
     tail = g.pick([[5], [4, 5]])
     scaled = [x, g.positive(*tail)]
     if g.opset >= 17:
-        options += [lambda: g.op("LayerNormalization", *scaled, g.random(*tail), axis=-len(tail))] * 2
+        options += [
+            lambda: g.op("LayerNormalization", *scaled, g.random(*tail), axis=-len(tail))
+        ] * 2
     if g.opset >= 21:
         options.append(lambda: g.op("GroupNormalization", x, *affine, num_groups=2))
     if g.opset >= 23:
@@ -372,7 +394,9 @@ def window(g, axes, dilates):
     attributes = {"kernel_shape": kernel, "strides": g.sizes(axes, 1, 2)}
     if g.int(0, 2) == 0:
         # ONNX Runtime cannot pool where a stride longer than the kernel needs negative padding.
-        attributes["strides"] = [min(s, k) for s, k in zip(attributes["strides"], kernel, strict=True)]
+        attributes["strides"] = [
+            min(s, k) for s, k in zip(attributes["strides"], kernel, strict=True)
+        ]
         return attributes | {"auto_pad": g.pick(["SAME_UPPER", "SAME_LOWER", "VALID"])}
     dilations = {"dilations": g.sizes(axes, 1, 2)} if dilates else {}
     return attributes | dilations | {"pads": [g.int(0, k - 1) for k in kernel * 2]}
@@ -386,7 +410,12 @@ def convolution(g, x, shape):
     weights = [g.random(outputs, channels, *attributes["kernel_shape"]), g.random(outputs)]
     x = g.op("Conv", x, *weights[: g.int(1, 2)], group=groups, **attributes)
     if g.int(0, 1):
-        statistics = [g.positive(outputs), g.random(outputs), g.random(outputs), g.positive(outputs)]
+        statistics = [
+            g.positive(outputs),
+            g.random(outputs),
+            g.random(outputs),
+            g.positive(outputs),
+        ]
         x = g.op("Relu", g.op("BatchNormalization", x, *statistics))
     return x
 
@@ -443,7 +472,13 @@ def quantise(g, x, shape):
     dtype = g.pick([np.int8, np.uint8] + [np.int16] * (g.opset >= 21))
     scale = g.const(g.rng.uniform(0.005, 0.05, size))
     zero = g.const(g.rng.integers(0, 100, size), dtype)
-    x = g.op("DequantizeLinear", g.op("QuantizeLinear", x, scale, zero, axis=axis), scale, zero, axis=axis)
+    x = g.op(
+        "DequantizeLinear",
+        g.op("QuantizeLinear", x, scale, zero, axis=axis),
+        scale,
+        zero,
+        axis=axis,
+    )
     weights = g.const(g.rng.integers(-127, 127, (3, 4)), np.int8)
     scales = g.const(g.rng.uniform(0.002, 0.01, 4))
     if g.int(0, 2):
@@ -469,7 +504,9 @@ def control_flow(g, x, shape):
         return g.op("ConcatFromSequence", pieces, axis=axis)
     if kind == 1:
         branches = {
-            f"{side}_branch": subgraph([helper.make_node(operator, [x], [tag + side])], [], [(tag + side, real, None)])
+            f"{side}_branch": subgraph(
+                [helper.make_node(operator, [x], [tag + side])], [], [(tag + side, real, None)]
+            )
             for side, operator in [("then", "Sin"), ("else", "Relu")]
         }
         total = g.op("ReduceSum", g.pick([x, g.random(2)]), keepdims=0)
@@ -479,8 +516,16 @@ def control_flow(g, x, shape):
         helper.make_node("Tanh", [tag + "sum"], [tag + "y"]),
         helper.make_node("Identity", [tag + "go"], [tag + "on"]),
     ]
-    inputs = [(tag + "i", TensorProto.INT64, []), (tag + "go", TensorProto.BOOL, []), (tag + "x", real, None)]
-    outputs = [(tag + "on", TensorProto.BOOL, []), (tag + "y", real, None), (tag + "sum", real, None)]
+    inputs = [
+        (tag + "i", TensorProto.INT64, []),
+        (tag + "go", TensorProto.BOOL, []),
+        (tag + "x", real, None),
+    ]
+    outputs = [
+        (tag + "on", TensorProto.BOOL, []),
+        (tag + "y", real, None),
+        (tag + "sum", real, None),
+    ]
     body = subgraph(nodes, inputs, outputs)
     return g.pick(g.op("Loop", g.ints(3), g.const(True, np.bool_), x, body=body, outputs=2))
 

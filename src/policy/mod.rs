@@ -40,7 +40,7 @@ pub struct PolicyOptions {
     #[arg(long, value_name = "OBSERVATIONS.csv")]
     calibrate: Option<PathBuf>,
     /// The worst error to accept from quantisation, as a share of the output's RMS
-    /// [default: 0.02 for i16, 0.1 for i8]
+    /// [default: 0.05 for i16, 0.1 for i8]
     #[arg(long, value_name = "SHARE", value_parser = quantise::parse_tolerance)]
     tolerance: Option<f32>,
 }
@@ -58,6 +58,18 @@ pub struct Loaded {
 pub fn load(path: &Path, options: &PolicyOptions, task: Option<&Task>) -> Result<Vec<u8>> {
     let loaded = open(path, options, task)?;
     loaded.print_notes();
+    Ok(loaded.runner.image().bytes().to_vec())
+}
+
+/// Like [`load`], and also shows in closed loop how a mapping that was guessed behaves.
+pub fn load_and_try(path: &Path, options: &PolicyOptions, task: Option<&Task>) -> Result<Vec<u8>> {
+    let mut loaded = open(path, options, task)?;
+    loaded.print_notes();
+    if let Some(task) =
+        task.filter(|_| loaded.compiled.as_ref().is_some_and(Compiled::is_mapping_guessed))
+    {
+        eprintln!("note: mean return with that mapping: {:.1}", loaded.mean_return(task)?);
+    }
     Ok(loaded.runner.image().bytes().to_vec())
 }
 

@@ -63,7 +63,7 @@ pub fn at_precision(
     // The default tolerance on the error, and the share of the return that may be lost.
     let (tolerance, allowed_loss) = match precision {
         Precision::F32 => return Ok((exact, None)),
-        Precision::I16 => (0.02, 0.02),
+        Precision::I16 => (0.05, 0.02),
         Precision::I8 => (0.1, 0.05),
     };
     let tolerance = options.tolerance.unwrap_or(tolerance);

@@ -226,6 +226,7 @@ impl Scope<'_> {
     fn translate(&self, node: &NodeProto, culprit: &Culprit) -> Result<Vec<Entry>> {
         self.visited.set(self.visited.get() + 1);
         limits::NODES.check(self.visited.get())?;
+        self.net.check_reading()?;
         let mut inputs = Vec::new();
         let mut sampled_by = None;
         for (position, name) in node.input.iter().enumerate() {

@@ -178,7 +178,7 @@ impl Net {
                 let node = self.node(id);
                 let mut varying = node.inputs.iter().filter(|input| !self.is_constant(input));
                 match (&node.op, varying.next()) {
-                    (Op::Reduce(ReduceOp::ArgMax), Some(input)) => {
+                    (Op::Reduce(ReduceOp::ArgMax), Some(input)) if node.len <= action.len() => {
                         let rows = input.permute(&[0, 2, 1]);
                         let (outer, inner) = (rows.shape[0], rows.shape[1]);
                         scores.extend(

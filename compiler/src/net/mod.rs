@@ -132,6 +132,7 @@ pub struct Net {
     nodes: RefCell<Vec<Rc<Node>>>,
     label: RefCell<Rc<str>>,
     folded: Cell<usize>,
+    read: Cell<usize>,
     origins: RefCell<HashMap<Tensor, elementwise::Origin>>,
     traces: RefCell<recognise::Traces>,
 }
@@ -187,6 +188,7 @@ impl Net {
     /// The elements of a constant, in row-major order.
     pub fn values(&self, tensor: &Tensor) -> Option<Vec<f64>> {
         let Op::Constant(values) = &self.node(tensor.node).op else { return None };
+        self.read.set(self.read.get().saturating_add(tensor.len()));
         Some(eval::read(values, tensor))
     }
 
@@ -231,6 +233,11 @@ impl Net {
 
     fn check_work(&self, live: &[NodeId]) -> std::result::Result<usize, Limit> {
         limits::WORK.check(live.iter().map(|&id| self.node(id).work()).sum())
+    }
+
+    /// Fails once so many constants have been read that going on would take too long.
+    pub fn check_reading(&self) -> Result<usize> {
+        Ok(limits::READING.check(self.read.get())?)
     }
 
     fn spend(&self, work: usize) -> Result<()> {

@@ -141,7 +141,7 @@ impl<'a> Network<'a> {
         if spec.state.is_none() {
             state::refuse_unpaired(model, &observations)?;
         }
-        if observations.is_empty() {
+        if observations.is_empty() || needed.iter().any(|result| result.len() == 0) {
             return Err(Error::NoAction);
         }
         let mut network = Self { survey, observations, states, actions, batch: 1 };
@@ -189,16 +189,22 @@ impl<'a> Network<'a> {
 
     /// For each output, how many values it takes if it is the index of an argmax in the graph.
     pub fn choices(&self) -> Vec<Option<u32>> {
-        let of = |tensor: Tensor| {
-            let net = &self.survey.net;
-            let scores = net.scores_of(&tensor);
-            let are_indices = net.pieces(&tensor).into_iter().all(|id| net.node(id).is_argmax());
-            let known = are_indices && scores.len() == tensor.len() * self.batch;
+        let net = &self.survey.net;
+        let of = |whole: &Tensor| {
+            let scores = net.scores_of(whole);
+            let are_indices = net.pieces(whole).into_iter().all(|id| net.node(id).is_argmax());
             // In a batch, the scores of one branch follow each other.
-            let each = scores.into_iter().step_by(self.batch).map(|row| Some(row.len() as u32));
-            if known { each.collect() } else { vec![None; tensor.len()] }
+            let each = scores.iter().step_by(self.batch).map(|row| Some(row.len() as u32));
+            match are_indices && scores.len() == whole.len() {
+                true => each.collect(),
+                false => vec![None; whole.len() / self.batch],
+            }
         };
-        self.action_tensors().flat_map(of).collect()
+        self.actions
+            .iter()
+            .filter_map(|&output| self.survey.output(output).tensor())
+            .flat_map(of)
+            .collect()
     }
 
     /// Whether the graph rounds or compares what a layer has computed.

@@ -25,7 +25,7 @@ const MOST_STEPS: usize = 32;
 /// The error allowed, as a share of the largest number of a step, or of 1.
 const TOLERANCE: f64 = 1e-4;
 /// How far observations are moved to see what rounding alone can do to the reference.
-const NUDGE: f64 = 4e-6;
+const NUDGE: f32 = 4e-6;
 const NUDGED_RUNS: usize = 12;
 /// In a graph that rounds, one step in this many may fall on the other side of a threshold.
 const STEPS_PER_FLIP: usize = 8;
@@ -44,13 +44,13 @@ pub fn prove(
 
     let channels: Vec<_> = controller.observations.iter().collect();
     let mut rng = Rng::seed_from_u64(0);
-    let (mut compared, mut worst, mut failures) = (0, 0f64, Vec::new());
+    let (mut compared, mut agreed, mut worst, mut failures) = (0, 0, 0f64, Vec::new());
     for kind in 0..EPISODES {
         let rows = 0..(STEPS + history - 1).min(MOST_STEPS);
         let episode: Episode =
             rows.map(|_| channels.iter().map(|c| draw(c, kind, &mut rng)).collect()).collect();
         runner.reset();
-        let mut nudged = None;
+
         for (index, (observation, want)) in
             episode.iter().zip(reference.play(&episode)?).enumerate()
         {
@@ -58,13 +58,11 @@ pub fn prove(
             let got = run(runner, observation, &want);
             let error = got.as_ref().map_or(f64::INFINITY, |got| want.error(got));
             if error <= TOLERANCE {
-                worst = worst.max(error);
+                (agreed, worst) = (agreed + 1, worst.max(error));
                 continue;
             }
-            let nudged: &Vec<_> = match &mut nudged {
-                Some(nudged) => nudged,
-                empty => empty.insert(play_nudged(&reference, &episode, &mut rng)?),
-            };
+            let replay = |_| reference.play(&nudge(&episode, &channels, &mut rng));
+            let nudged = (0..NUDGED_RUNS).map(replay).collect::<Result<Vec<_>, _>>()?;
             let others: Vec<_> = nudged.iter().map(|steps| steps.get(index)).collect();
             failures.extend(disagreement(reference.name(), &want, &got, &others));
             // From here on the two may rightly be in different states.
@@ -78,7 +76,7 @@ pub fn prove(
     if compared == 0 {
         return Err(Error::NeverFinite);
     }
-    Ok(reference.note(compared, worst))
+    Ok(reference.note(worst, agreed, compared - agreed))
 }
 
 /// Made-up observations that any policy should take, row after row.
@@ -110,22 +108,12 @@ fn run(runner: &mut Runner, observation: &[f32], like: &Step) -> Result<Step, St
     Ok(Step { action: widen(&action), scores: widen(runner.preferences()) })
 }
 
-fn play_nudged(
-    reference: &Reference,
-    episode: &Episode,
-    rng: &mut Rng,
-) -> Result<Vec<Vec<Step>>, Error> {
-    let mut nudge = |&value: &f32| match value.fract() {
-        0.0 => value,
-        _ => {
-            (f64::from(value)
-                + NUDGE * f64::from(value.abs().max(1.0)) * rng.random_range(-1.0..1.0))
-                as f32
-        }
+fn nudge(episode: &Episode, channels: &[Channel], rng: &mut Rng) -> Episode {
+    let mut moved = |(&value, channel): (&f32, &Channel)| match channel.discrete {
+        true => value,
+        false => value + NUDGE * value.abs().max(1.0) * rng.random_range(-1.0..1.0),
     };
-    let mut nudged =
-        || episode.iter().map(|row| row.iter().map(&mut nudge).collect()).collect::<Episode>();
-    (0..NUDGED_RUNS).map(|_| reference.play(&nudged())).collect()
+    episode.iter().map(|row| row.iter().zip(channels).map(&mut moved).collect()).collect()
 }
 
 /// The refusal, unless the reference itself moves as far when its input is nudged, or its two best
@@ -149,7 +137,8 @@ fn disagreement(
                 .iter()
                 .map(|other| (part(other)[i] - part(want)[i]).abs())
                 .fold(0.0, f64::max);
-            errors[i] > TOLERANCE && !((part(got)[i] - part(want)[i]).abs() <= 2.0 * moved)
+            let is_explained = (part(got)[i] - part(want)[i]).abs() <= 2.0 * moved;
+            errors[i] > TOLERANCE && !is_explained
         })
     };
     if let Some(i) = first_wrong(|step| &step.scores, want.score_errors(got)) {
@@ -200,3 +189,6 @@ impl Step {
         })
     }
 }
+
+#[cfg(test)]
+mod tests;

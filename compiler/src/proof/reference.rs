@@ -1,5 +1,7 @@
 //! The controller as it should behave: the spec's steps in `f64`, around tract's run of the graph.
 
+use std::collections::HashMap;
+
 use tract_onnx::prelude::f16;
 
 use super::tract::Tract;
@@ -25,12 +27,9 @@ impl ScoreSources {
     pub fn find(model: &Model, values: &Values, scores: &[Tensor]) -> Self {
         let source = |scores: &Tensor| {
             model.graph.node.iter().flat_map(|node| &node.output).find_map(|name| {
-                let whole =
-                    values[name].tensor().filter(|whole| whole.node == scores.node)?.positions();
-                let indices = scores
-                    .positions()
-                    .into_iter()
-                    .map(|at| whole.iter().position(|&own| own == at));
+                let whole = values[name].tensor().filter(|whole| whole.node == scores.node)?;
+                let index_of: HashMap<_, _> = whole.positions().into_iter().zip(0..).collect();
+                let indices = scores.positions().into_iter().map(|at| index_of.get(&at).copied());
                 Some((name.clone(), indices.collect::<Option<_>>()?))
             })
         };
@@ -95,8 +94,12 @@ impl<'a> Reference<'a> {
         }
     }
 
-    pub fn note(&self, steps: usize, worst: f64) -> String {
-        let note = format!("proof: within {worst:.1e} of {} over {steps} test steps", self.name());
+    pub fn note(&self, worst: f64, agreed: usize, undecided: usize) -> String {
+        let mut note =
+            format!("proof: within {worst:.1e} of {} over {agreed} test steps", self.name());
+        if undecided > 0 {
+            note += &format!(", and {undecided} more that rounding decides");
+        }
         match &self.tract {
             Ok(_) => note,
             Err(why) => format!("{note}; compare it with ONNX Runtime yourself, since tract {why}"),

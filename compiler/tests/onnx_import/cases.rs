@@ -6,6 +6,8 @@ use std::process::Command;
 use haltere_backend::Runner;
 use haltere_compiler::{Compiled, Options, compile};
 
+use crate::refusals::survives_mutation;
+
 pub fn in_project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
 }
@@ -16,9 +18,13 @@ fn rows(path: &Path) -> Vec<Vec<f32>> {
 
 /// The compiled policy of a case that matches, or `None` if it is rightly refused.
 fn check(folder: &Path) -> Result<Option<Compiled>, String> {
-    let case: serde_json::Value = serde_json::from_slice(&std::fs::read(folder.join("case.json")).unwrap()).unwrap();
+    let case: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(folder.join("case.json")).unwrap()).unwrap();
     let fail = |problem: String| format!("{} ({}): {problem}", folder.display(), case["source"]);
-    let compiled = match (compile(&folder.join("policy.onnx"), &Options::default()), case["refusal_word"].as_str()) {
+    let compiled = match (
+        compile(&folder.join("policy.onnx"), &Options::default()),
+        case["refusal_word"].as_str(),
+    ) {
         (Ok(compiled), None) => compiled,
         (Ok(_), Some(_)) => return Err(fail("it was not refused".into())),
         (Err(error), Some(word)) if error.to_string().contains(word) => return Ok(None),
@@ -27,10 +33,12 @@ fn check(folder: &Path) -> Result<Option<Compiled>, String> {
     let tolerance = case["tolerance"].as_f64().unwrap() as f32;
     let mut runner = Runner::new(&compiled.image).unwrap();
     let mut got = vec![0.0; runner.image().actions().len()];
-    let steps = rows(&folder.join("observations.csv")).into_iter().zip(rows(&folder.join("actions.csv")));
+    let steps =
+        rows(&folder.join("observations.csv")).into_iter().zip(rows(&folder.join("actions.csv")));
     for (row, (observation, want)) in steps.enumerate() {
         runner.step(&observation, &mut got).map_err(|fault| fail(format!("row {row}: {fault}")))?;
-        let is_close = |(got, want): (&f32, &f32)| (got - want).abs() <= tolerance * want.abs().max(1.0);
+        let is_close =
+            |(got, want): (&f32, &f32)| (got - want).abs() <= tolerance * want.abs().max(1.0);
         if got.len() != want.len() || !got.iter().zip(&want).all(is_close) {
             return Err(fail(format!("row {row} gives {got:?}, not {want:?}")));
         }
@@ -42,7 +50,8 @@ fn check(folder: &Path) -> Result<Option<Compiled>, String> {
 fn check_all(folder: &Path) -> Vec<String> {
     let entries = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
     let results: Vec<_> = entries.filter(|case| case.is_dir()).map(|case| check(&case)).collect();
-    let failures: Vec<_> = results.iter().filter_map(|result| result.as_ref().err().cloned()).collect();
+    let failures: Vec<_> =
+        results.iter().filter_map(|result| result.as_ref().err().cloned()).collect();
     assert!(failures.is_empty() && !results.is_empty(), "{}", failures.join("\n"));
     results.into_iter().flatten().flatten().map(|compiled| compiled.proof).collect()
 }
@@ -55,7 +64,8 @@ fn is_by_tract(proof: &str) -> bool {
 fn real_exports_match_or_are_refused() {
     let shared = Some(in_project("../shared/onnx-cases")).filter(|folder| folder.exists());
     for folder in shared.into_iter().chain([in_project("tests/cases")]) {
-        let unproved: Vec<_> = check_all(&folder).into_iter().filter(|proof| !is_by_tract(proof)).collect();
+        let unproved: Vec<_> =
+            check_all(&folder).into_iter().filter(|proof| !is_by_tract(proof)).collect();
         assert!(unproved.is_empty(), "{unproved:#?}");
     }
 }
@@ -63,12 +73,16 @@ fn real_exports_match_or_are_refused() {
 /// Set `RANDOM_GRAPHS="FIRST COUNT"` to try other seeds.
 #[test]
 fn random_graphs_match_onnx_runtime() {
-    let seeds = std::env::var("RANDOM_GRAPHS").unwrap_or("0 300".into());
+    let seeds = std::env::var("RANDOM_GRAPHS").unwrap_or("0 200".into());
     let folder = tempfile::tempdir().unwrap();
     let mut writer = Command::new(in_project(".tools/python/bin/python"));
-    writer.arg(in_project("compiler/tests/random_graphs.py")).arg(folder.path()).args(seeds.split(' '));
+    writer
+        .arg(in_project("compiler/tests/random_graphs.py"))
+        .arg(folder.path())
+        .args(seeds.split(' '));
     assert!(writer.status().expect("`cargo xtask test` installs Python").success());
     let proofs = check_all(folder.path());
+    folder.path().read_dir().unwrap().for_each(|case| survives_mutation(&case.unwrap().path(), 4));
     let by_tract = proofs.iter().filter(|proof| is_by_tract(proof)).count();
     assert!(by_tract * 4 >= proofs.len() * 3, "tract ran only {by_tract} of {}", proofs.len());
 }

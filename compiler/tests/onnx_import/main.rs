@@ -1,3 +1,9 @@
 //! The compiler, from ONNX bytes to the actions of the image.
 
 mod cases;
+mod cost;
+mod graph;
+mod manual;
+mod refusals;
+mod roles;
+mod spec;

@@ -1,0 +1,148 @@
+//! Finding the action, the state and the batch.
+
+use haltere_backend::Runner;
+use haltere_compiler::Options;
+use tract_onnx::pb::FunctionProto;
+
+use crate::graph::{Graph, assert_refused, node, step};
+
+/// Heads `a` and `b` of three outputs, and `v` of one, on a shared hidden layer `h`.
+fn heads(more_nodes: &str, outputs: &str) -> Graph {
+    let nodes = format!(
+        "l = MatMul x w\nh = Relu l\na = MatMul h wa\nb = MatMul h wb\nv = MatMul h wv{more_nodes}"
+    );
+    let graph = Graph::new(&nodes, outputs).input("x", &[1, 2]).weights("w", &[2, 4]);
+    graph.weights("wa", &[4, 3]).weights("wb", &[4, 3]).weights("wv", &[4, 1])
+}
+
+#[test]
+fn the_action_is_found_by_structure_and_by_name() {
+    let examples = [
+        ("", "v a", "a"),
+        ("", "h v", "v"),
+        ("\nc = ArgMax a axis=1", "a c", "c"),
+        ("\nu = MatMul h wv\nt = Tanh u", "v t", "t"),
+        ("\nn = RandomNormalLike a\ns = Add a n", "s a v", "a"),
+        ("\nmu = Identity a\nlog_std = Identity b", "log_std mu", "mu"),
+        ("\nactions = Identity b\nvalue = Lgamma v", "a actions value", "actions"),
+    ];
+    for (nodes, outputs, action) in examples {
+        let notes = heads(nodes, outputs).compile("").unwrap().notes;
+        assert!(
+            notes[1].starts_with(&format!("action: output {action:?}")),
+            "{outputs}: {notes:?}"
+        );
+    }
+}
+
+#[test]
+fn a_true_ambiguity_lists_the_candidates() {
+    let graph = heads("", "a b v");
+    assert_refused(graph.compile(""), &["\"a\" [1, 3], \"b\" [1, 3]\n", "--output"]);
+    let pick = |output| graph.compile_with(&Options { output: Some(output), ..Default::default() });
+    assert_eq!(Runner::new(&pick("b,v").unwrap().image).unwrap().image().actions().len(), 4);
+    assert_refused(pick("c"), &["no output named \"c\"", "\"v\""]);
+}
+
+#[test]
+fn the_critic_never_stands_in_for_an_action_that_is_refused() {
+    assert_refused(
+        heads("\nn = RandomNormalLike a\ns = Add a n", "s v").compile(""),
+        &["RandomNormalLike", "--deterministic"],
+    );
+    assert_refused(
+        heads("\ns = Lgamma a", "s v").compile("output = 's'"),
+        &["node \"s\"", "Lgamma"],
+    );
+    assert!(heads("\ns = Lgamma a", "s v").compile("").is_err());
+}
+
+#[test]
+fn deterministic_takes_the_most_likely_action() {
+    let examples: [(&str, &[f32]); 3] = [
+        ("n = RandomNormalLike x\ne = Exp x\nd = Mul n e\ny = Add x d", &[0.25, 0.75]),
+        ("y = Multinomial x", &[1.0]),
+        ("u = RandomUniformLike x\nc = Less u x\ny = Cast c to=1", &[0.0, 1.0]),
+    ];
+    for (nodes, action) in examples {
+        let graph = Graph::new(nodes, "y").input("x", &[1, 2]);
+        assert_refused(graph.compile(""), &["samples its action"]);
+        let compiled = graph.compile_with(&Options { deterministic: true, ..Default::default() });
+        assert_eq!(
+            step(&mut Runner::new(&compiled.unwrap().image).unwrap(), &[0.25, 0.75]),
+            action
+        );
+    }
+}
+
+fn lstm(outputs: &str) -> Graph {
+    let graph =
+        Graph::new("all o1 o2 = LSTM i0 w r   i2 i1 hidden_size=2\no0 = MatMul o1 head", outputs);
+    let graph = graph.input("i0", &[1, 1, 2]).input("i1", &[1, 1, 2]).input("i2", &[1, 1, 2]);
+    graph.weights("w", &[1, 8, 2]).weights("r", &[1, 8, 2]).weights("head", &[2, 2])
+}
+
+#[test]
+fn states_are_paired_by_structure_whatever_their_order() {
+    let notes = lstm("o1 o2 o0").compile("").unwrap().notes.join("\n");
+    assert!(notes.contains("action: output \"o0\""), "{notes}");
+    assert!(notes.contains("input \"i2\" is the last step's output \"o1\""), "{notes}");
+    assert!(notes.contains("input \"i1\" is the last step's output \"o2\""), "{notes}");
+    assert_refused(lstm("o0").compile(""), &["\"i2\"", "[state]"]);
+    assert_eq!(lstm("o0").runner("[state]").image().observations().len(), 6);
+}
+
+#[test]
+fn state_is_cleared_by_a_reset_and_by_a_fault() {
+    // The action is the old state, which the same step overwrites.
+    let graph = Graph::new("y = Identity sum_in\nsum_out = Add sum_in x", "y sum_out");
+    let mut runner = graph.input("x", &[1]).input("sum_in", &[1]).runner("");
+    let three_steps = |runner: &mut Runner| [1.0, 2.0, 4.0].map(|x| step(runner, &[x])[0]);
+    assert_eq!(three_steps(&mut runner), [0.0, 1.0, 3.0]);
+    runner.reset();
+    assert_eq!(three_steps(&mut runner), [0.0, 1.0, 3.0]);
+    runner.step(&[f32::NAN], &mut [0.0]).unwrap_err();
+    assert_eq!(three_steps(&mut runner), [0.0, 1.0, 3.0]);
+}
+
+#[test]
+fn a_mask_is_no_state_though_an_output_has_its_shape() {
+    let runner = heads("\nm = Mul a mask", "m v").input("mask", &[1, 3]).runner("");
+    assert_eq!((runner.image().observations().len(), runner.image().state_len()), (5, 0));
+}
+
+#[test]
+fn a_fixed_batch_costs_one_row_unless_its_rows_mix() {
+    let graph = |nodes, rows| Graph::new(nodes, "y").input("x", &[rows, 3]).weights("w", &[3, 2]);
+    let apart = "l = MatMul x w\ny = Softmax l axis=1";
+    let [one, eight] = [1, 8].map(|rows| graph(apart, rows).runner(""));
+    assert_eq!(
+        format!("{:?}", one.image().instructions().collect::<Vec<_>>()),
+        format!("{:?}", eight.image().instructions().collect::<Vec<_>>())
+    );
+    let mixed = graph("l = MatMul x w\ny = Softmax l axis=0", 8).runner("");
+    assert_eq!((mixed.image().observations().len(), mixed.image().actions().len()), (24, 16));
+}
+
+#[test]
+fn functions_are_inlined_with_their_attributes() {
+    let mut model =
+        Graph::new("a = Twice x along=1\ny = Twice a along=0", "y").input("x", &[1, 2]).model();
+    let mut join = node("out = Concat in minus axis=7");
+    join.attribute[0].ref_attr_name = "along".into();
+    model.functions.push(FunctionProto {
+        name: Some("Twice".into()),
+        input: vec!["in".into()],
+        output: vec!["out".into()],
+        node: vec![node("minus = Neg in"), join],
+        ..Default::default()
+    });
+    let compile = |model: &_| {
+        haltere_compiler::compile_bytes(&prost::Message::encode_to_vec(model), &Options::default())
+    };
+    let mut runner = Runner::new(&compile(&model).unwrap().image).unwrap();
+    assert_eq!(step(&mut runner, &[1.0, 2.0]), [1., 2., -1., -2., -1., -2., 1., 2.]);
+
+    model.functions[0].node[0] = node("minus = Twice in");
+    assert_refused(compile(&model), &["too large", "levels"]);
+}
