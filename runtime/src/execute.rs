@@ -1,65 +1,56 @@
 //! The interpreter: hands each instruction of a verified program to its kernel.
 
+use crate::cursor::Cursor;
 use crate::features::{QUANTISED, TENSOR};
-use crate::format::Opcode;
+use crate::format::{Dequantize, Opcode};
 use crate::kernel::{self, conv, curve, dense, elementwise, integer, lookup, quantize, reduce};
 use crate::memory::Memory;
 use crate::{Fault, Range};
 
-/// A position in a verified program.
-struct Cursor(*const u32);
-
-impl Cursor {
-    /// # Safety
-    /// A valid `T` comes next, and the program outlives `'a`.
-    #[inline(always)]
-    unsafe fn next<'a, T>(&mut self) -> &'a T {
-        let here = self.0.cast::<T>();
-        // SAFETY: the caller's promise.
-        unsafe {
-            self.0 = here.add(1).cast();
-            &*here
-        }
-    }
-}
-
-/// Runs `program`. Takes time bounded by the sizes in its instructions.
+/// Runs a program to its end, or up to `stop_at`. Its instructions' sizes bound the time.
 ///
 /// # Safety
-/// `program` is a run of whole instructions from a verified image, and each space of `memory` that
-/// they use is as long as that image's header says.
+/// Each space of `memory` that the program uses is as long as its image's header says.
 #[inline(always)]
-pub(crate) unsafe fn execute(program: &[u32], memory: &Memory) -> Result<Range, Fault> {
-    let core::ops::Range { start, end } = program.as_ptr_range();
-    let mut cursor = Cursor(start);
+pub(crate) unsafe fn execute(
+    mut cursor: Cursor,
+    memory: &Memory,
+    stop_at: Option<&Dequantize>,
+) -> Result<Range, Fault> {
     let mut saturated = false;
-    while cursor.0 != end {
-        // SAFETY: verification decoded these same words, so each opcode is valid and is followed
-        // by its struct. It also proved what each kernel asks for: the instruction's spans are in
-        // bounds and not empty, and what it writes overlaps nothing else that it uses.
-        unsafe {
-            match *cursor.next::<Opcode>() {
-                Opcode::Dense => dense::dense(cursor.next(), memory),
-                Opcode::ReluDense => dense::relu_dense(cursor.next(), memory),
-                Opcode::Curve => curve::curve(cursor.next(), memory),
-                Opcode::Unary => elementwise::unary(cursor.next(), memory),
-                Opcode::Binary => elementwise::binary(cursor.next(), memory),
-                Opcode::Move => elementwise::copy(cursor.next(), memory),
-                Opcode::Reduce => reduce::reduce(cursor.next(), memory),
-                Opcode::Select if TENSOR => elementwise::select(cursor.next(), memory),
-                Opcode::MatMul if TENSOR => reduce::mat_mul(cursor.next(), memory),
-                Opcode::Lookup if TENSOR => lookup::lookup(cursor.next(), memory)?,
-                Opcode::Conv if TENSOR => conv::conv(cursor.next(), memory),
+    // SAFETY: each arm takes whole instructions. Verification proved what each kernel asks for: the
+    // instruction's spans are in bounds and not empty, and what it writes overlaps nothing else that
+    // it uses.
+    unsafe {
+        loop {
+            match cursor.opcode() {
+                Opcode::Return => break,
+                Opcode::Dense | Opcode::ReluDense => cursor = dense::layers(cursor, memory),
+                Opcode::Curve => curve::curve(cursor.take(), memory),
+                Opcode::Unary => elementwise::unary(cursor.take(), memory),
+                Opcode::Binary => elementwise::binary(cursor.take(), memory),
+                Opcode::Move => elementwise::copy(cursor.take(), memory),
+                Opcode::Reduce => reduce::reduce(cursor.take(), memory),
+                Opcode::Select if TENSOR => elementwise::select(cursor.take(), memory),
+                Opcode::MatMul if TENSOR => reduce::mat_mul(cursor.take(), memory),
+                Opcode::Lookup if TENSOR => lookup::lookup(cursor.take(), memory)?,
+                Opcode::Conv if TENSOR => conv::conv(cursor.take(), memory),
                 Opcode::RequireFinite if QUANTISED => {
-                    kernel::require_finite(cursor.next(), memory)?
+                    kernel::require_finite(cursor.take(), memory)?
                 }
                 Opcode::Quantize if QUANTISED => {
-                    saturated |= quantize::quantize(cursor.next(), memory)
+                    saturated |= quantize::quantize(cursor.take(), memory)
                 }
                 Opcode::IntegerDense if QUANTISED => {
-                    saturated |= integer::dense(cursor.next(), memory)
+                    saturated |= integer::layers(&mut cursor, memory)
                 }
-                Opcode::Dequantize if QUANTISED => quantize::dequantize(cursor.next(), memory),
+                Opcode::Dequantize if QUANTISED => {
+                    let op = cursor.take();
+                    if stop_at.is_some_and(|last| core::ptr::eq(last, op)) {
+                        break;
+                    }
+                    quantize::dequantize(op, memory);
+                }
                 // Verification refuses whatever this build leaves out.
                 _ => return Err(Fault::Overflow),
             }

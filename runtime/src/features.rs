@@ -7,7 +7,19 @@ pub(crate) const TENSOR: bool = cfg!(feature = "tensor");
 pub(crate) const QUANTISED: bool = cfg!(any(feature = "i16", feature = "i8"));
 
 /// A set of this crate's cargo features. `f32` dense networks need none.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    bytemuck::Pod,
+    bytemuck::Zeroable,
+)]
+#[repr(transparent)]
 pub struct Features(u32);
 
 impl Features {

@@ -27,7 +27,7 @@ pub struct Aligned<T: ?Sized>(pub T);
 pub struct Image<'a> {
     bytes: &'a [u8],
     id: u32,
-    pub(crate) header: Header<'a>,
+    pub(crate) header: Header,
     pub(crate) program: &'a [u32],
     pub(crate) constants: &'a [f32],
     pub(crate) integer: Option<IntegerProgram<'a>>,
@@ -47,7 +47,7 @@ impl<'a> Image<'a> {
         let prefix = read_prefix(bytes)?;
         let truncated = LoadError::Truncated { needed: prefix.len, given: bytes.len() as u32 };
         let bytes = bytes.get(..prefix.len as usize).ok_or(truncated)?;
-        let checked = bytes.get(format::CHECKED_FROM..).ok_or(LoadError::Header)?;
+        let checked = bytes.get(Self::PREFIX_LEN..).ok_or(LoadError::Header)?;
         let computed = format::CRC.checksum(checked);
         if computed != prefix.checksum {
             return Err(LoadError::Checksum { stored: prefix.checksum, computed });
@@ -62,28 +62,28 @@ impl<'a> Image<'a> {
         }
         let bounds = Bounds::new(&image.header, image.constants.len());
         bounds.check_header(&image.header)?;
-        for channels in [image.observations(), image.actions()] {
-            if channels.len() != channels.filter(|channel| channel.low <= channel.high).count() {
-                return Err(LoadError::Header);
-            }
-        }
         bounds.check_program(image.program, image.needs())?;
         if QUANTISED {
             image.integer = IntegerProgram::find(&image).filter(|program| {
-                bounds.without_observation().check_program(program.middle, image.needs()).is_ok()
+                bounds.without_observation().check_program(program.rest, image.needs()).is_ok()
             });
         }
         Ok(image)
     }
 
     fn split(bytes: &'a [u8], prefix: &Prefix) -> Option<Self> {
-        let header = bytes.get(Self::PREFIX_LEN..prefix.program_start as usize)?;
-        let program = bytes.get(prefix.program_start as usize..prefix.program_end as usize)?;
-        let constants = bytes.get(prefix.constants_start as usize..)?;
+        let header: &Header = bytemuck::checked::try_from_bytes(
+            bytes.get(Self::PREFIX_LEN..)?.get(..size_of::<Header>())?,
+        )
+        .ok()?;
+        let sections = &header.sections;
+        let starts: &[u32; 6] = bytemuck::must_cast_ref(sections);
+        let program = bytes.get(sections.program as usize..sections.observations as usize)?;
+        let constants = bytes.get(sections.constants as usize..).filter(|_| starts.is_sorted())?;
         Some(Self {
             bytes,
             id: prefix.checksum,
-            header: postcard::from_bytes(header).ok()?,
+            header: *header,
             program: bytemuck::try_cast_slice(program).ok()?,
             constants: bytemuck::try_cast_slice(constants).ok()?,
             integer: None,
@@ -122,22 +122,24 @@ impl<'a> Image<'a> {
 
     /// Microseconds between steps, where stated.
     pub fn period_us(&self) -> Option<u32> {
-        self.header.period_us
+        Some(self.header.period_us).filter(|&period| period > 0)
     }
 
     /// Whether a spec or task named the channels, rather than the exporter.
     pub fn names_stated(&self) -> bool {
-        self.header.names_stated
+        self.header.names_stated != 0
     }
 
     /// What a step reads, in order. Each item is decoded on demand, so keep this out of the loop.
     pub fn observations(&self) -> Channels<'a> {
-        Channels { bytes: self.header.observations, left: self.header.observation_len as usize }
+        let bytes = self.section(self.header.sections.observations, self.header.sections.actions);
+        Channels { bytes, left: self.header.observation_len as usize }
     }
 
     /// What a step writes, in order. Each item is decoded on demand.
     pub fn actions(&self) -> Channels<'a> {
-        Channels { bytes: self.header.actions, left: self.header.action.len as usize }
+        let bytes = self.section(self.header.sections.actions, self.header.sections.labels);
+        Channels { bytes, left: self.header.action.len as usize }
     }
 
     /// The commands for each choice, one row after another; empty unless the mapping is a table.
@@ -147,18 +149,31 @@ impl<'a> Image<'a> {
 
     /// What the compiler recorded for `haltere inspect`.
     pub fn notes(&self) -> &'a str {
-        str::from_utf8(self.header.notes).unwrap_or_default()
+        let padded = self.section(self.header.sections.notes, self.header.sections.constants);
+        str::from_utf8(padded).unwrap_or_default().trim_end_matches('\0')
+    }
+
+    /// A line for each instruction: the node it came from, or nothing if that is the one before's.
+    pub fn labels(&self) -> &'a str {
+        str::from_utf8(self.section(self.header.sections.labels, self.header.sections.notes))
+            .unwrap_or_default()
+    }
+
+    fn section(&self, start: u32, end: u32) -> &'a [u8] {
+        self.bytes.get(start as usize..end as usize).unwrap_or_default()
     }
 
     /// The header, for tools.
-    pub fn header(&self) -> &Header<'a> {
+    pub fn header(&self) -> &Header {
         &self.header
     }
 
-    /// The program, for tools.
+    /// The program without its `Return`, for tools.
     pub fn instructions(&self) -> impl Iterator<Item = Instruction<'a>> + use<'a> {
         let mut program = self.program;
-        core::iter::from_fn(move || Instruction::decode(&mut program))
+        core::iter::from_fn(move || {
+            Instruction::decode(&mut program).filter(|_| !program.is_empty())
+        })
     }
 }
 

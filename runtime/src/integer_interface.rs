@@ -11,12 +11,12 @@ pub struct IntegerScale {
     pub offset: f32,
 }
 
-/// A program without the conversions at its two ends.
+/// A program, and the conversions at its two ends that integers make needless.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct IntegerProgram<'a> {
     first: &'a Quantize,
-    pub(crate) middle: &'a [u32],
-    /// Absent if `f32` instructions end the program; they are then part of `middle`.
+    pub(crate) rest: &'a [u32],
+    /// Absent if `f32` instructions end the program.
     last: Option<&'a Dequantize>,
 }
 
@@ -29,18 +29,13 @@ impl<'a> IntegerProgram<'a> {
             Instruction::Quantize(first) if first.input == observation => first,
             _ => return None,
         };
-        let whole = Self { first, middle: rest, last: None };
-        match image.instructions().last()? {
-            Instruction::Dequantize(last)
-                if last.out.span(last.input.len) == header.action
-                    && header.applied_action.len == 0 =>
-            {
-                let middle =
-                    rest.get(..rest.len().checked_sub(1 + size_of::<Dequantize>() / 4)?)?;
-                Some(Self { first, middle, last: Some(last) })
+        let last = match image.instructions().last()? {
+            Instruction::Dequantize(last) if last.out.span(last.input.len) == header.action => {
+                Some(last)
             }
-            _ => Some(whole),
-        }
+            _ => None,
+        };
+        Some(Self { first, rest, last: last.filter(|_| header.applied_action.len == 0) })
     }
 }
 
@@ -50,7 +45,8 @@ impl Image<'_> {
         self.integer.is_some()
     }
 
-    /// What the `i16` for observation `index` means. Its whole range is the calibrated range.
+    /// What the `i16` for observation `index` means. Its range is all that the policy
+    /// takes without saturating. Unless the policy clips that observation, the step is a power of two.
     pub fn observation_scale(&self, index: usize) -> Option<IntegerScale> {
         let first = self.integer?.first;
         let [offset, scale] = self.scale_pair(first.scales, first.input.len, index)?;
@@ -89,12 +85,13 @@ impl Policy<'_> {
         };
         let words = self.scratch.get_mut(program.first.out.offset() as usize..).unwrap_or_default();
         let inputs: &mut [i16] = bytemuck::must_cast_slice_mut(words);
+        let shift = program.first.shift;
         for (input, value) in inputs.iter_mut().zip(observation) {
-            *input = value.wrapping_shr(program.first.shift);
+            crate::kernel::keep_rolled();
+            *input = value.wrapping_shr(shift);
         }
-        // SAFETY: `middle` is whole instructions, and verification found that none of them reads
-        // the observation.
-        let range = unsafe { self.run(program.middle, &[]) }?;
+        // SAFETY: verification found that no instruction of `rest` reads the observation.
+        let range = unsafe { self.run(program.rest, &[], program.last) }?;
         if let Some(last) = program.last {
             let sums = self.scratch_at(last.input);
             action.iter_mut().zip(sums).for_each(|(to, sum)| *to = sum.to_bits() as i32);

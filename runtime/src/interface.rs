@@ -67,7 +67,18 @@ pub struct Interface<'a> {
 }
 
 /// How the network's output became the action. The image has already applied it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    bytemuck::NoUninit,
+    bytemuck::CheckedBitPattern,
+)]
+#[repr(u32)]
 #[serde(rename_all = "lowercase")]
 pub enum Mapping {
     /// Nobody stated one, so the output must not drive a plant.

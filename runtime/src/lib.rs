@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 #![no_std]
 
+mod cursor;
 mod error;
 mod execute;
 mod features;

@@ -1,10 +1,11 @@
 //! A step's view of memory, through addresses that verification has already checked.
 
-use crate::format::Address;
+use crate::format::{Address, Space};
 use bytemuck::Pod;
 use core::{marker::PhantomData, slice};
 
-/// The start of each space. Borrows them all for `'a`.
+/// The start of each space, in the order of [`Space`]. Borrows them all for `'a`.
+#[repr(C)]
 pub(crate) struct Memory<'a> {
     starts: [*const f32; 3],
     borrow: PhantomData<&'a mut [f32]>,
@@ -30,11 +31,19 @@ impl<'a> Memory<'a> {
     }
 
     /// # Safety
+    /// `address` lies inside the constants.
+    #[inline(always)]
+    pub(crate) unsafe fn constant(&self, address: Address) -> *const f32 {
+        // SAFETY: the caller's promise.
+        unsafe { self.starts[Space::Constants as usize].add(address.offset() as usize) }
+    }
+
+    /// # Safety
     /// `address` lies inside scratch memory.
     #[inline(always)]
     pub(crate) unsafe fn pointer_mut(&self, address: Address) -> *mut f32 {
         // SAFETY: the caller's promise. Scratch came from a mutable borrow.
-        unsafe { self.starts[0].cast_mut().add(address.offset() as usize) }
+        unsafe { self.starts[Space::Scratch as usize].cast_mut().add(address.offset() as usize) }
     }
 
     /// # Safety

@@ -1,14 +1,17 @@
 //! A policy that is ready to act: a verified image and its scratch memory.
 
+use crate::cursor::Cursor;
 use crate::execute::execute;
-use crate::format::{Encoding, Span};
-use crate::kernel::{copy_short, first_non_finite};
+use crate::format::{Dequantize, Encoding, Span};
+use crate::kernel::{all_finite, copy_words, keep_rolled};
 use crate::memory::Memory;
 use crate::operator::relu;
 use crate::{Fault, Image, LoadError, Mapping};
+use core::slice;
 
 /// Whether a step's values stayed in the range that a quantised policy was calibrated for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[repr(u32)]
 pub enum Range {
     /// They did. An `f32` policy always says so.
     Calibrated,
@@ -60,15 +63,17 @@ impl<'a> Policy<'a> {
         Ok(Self { image, scratch })
     }
 
+    #[inline(never)]
     fn self_test(&mut self) -> Result<(), LoadError> {
         let header = self.image.header;
         let mut vectors = header.tests.of(self.image.constants);
         let mut step = 0;
         while let Some(observation) = vectors.split_off(..header.observation_len as usize) {
             let expected = vectors.split_off(..header.action.len as usize).unwrap_or_default();
-            let ran = self.act(observation).is_ok();
-            let mut pairs = header.action.of(self.scratch).iter().zip(expected);
-            if !ran || pairs.any(|(got, want)| got.to_bits() != want.to_bits()) {
+            // SAFETY: the observation has the stated length.
+            let got = unsafe { self.act(observation) }
+                .map(|(_, action)| bytemuck::must_cast_slice::<_, u32>(action));
+            if got != Ok(bytemuck::must_cast_slice(expected)) {
                 return Err(LoadError::SelfTest { step });
             }
             step += 1;
@@ -83,9 +88,12 @@ impl<'a> Policy<'a> {
     #[inline]
     pub fn step(&mut self, observation: &[f32], action: &mut [f32]) -> Result<Range, Fault> {
         self.check_counts(observation.len(), action.len())?;
-        let range = self.act(observation)?;
-        copy_short(action, self.scratch_at(self.image.header.action));
-        Ok(range)
+        // SAFETY: both have the stated lengths, which are not zero.
+        unsafe {
+            let (range, result) = self.act(observation)?;
+            copy_words(action.as_mut_ptr(), result.as_ptr(), result.len());
+            Ok(range)
+        }
     }
 
     #[inline(always)]
@@ -105,51 +113,63 @@ impl<'a> Policy<'a> {
         Ok(())
     }
 
-    /// Leaves the action in scratch. `observation` has the length that the header states.
+    /// A step that leaves the action in scratch.
+    ///
+    /// # Safety
+    /// `observation` has the length that the header states.
     #[inline(always)]
-    fn act(&mut self, observation: &[f32]) -> Result<Range, Fault> {
-        if let Some(index) = first_non_finite(observation) {
-            return self.fail(Fault::NonFiniteObservation { index });
+    unsafe fn act(&mut self, observation: &[f32]) -> Result<(Range, &[f32]), Fault> {
+        // SAFETY: the caller's promise. No verified length is zero, and this is the whole program.
+        unsafe {
+            if !all_finite(observation) {
+                return self
+                    .fail(Fault::NonFiniteObservation { index: first_non_finite(observation) });
+            }
+            Ok((self.run(self.image.program, observation, None)?, self.finish()?))
         }
-        // SAFETY: this is the whole verified program, and both callers checked the length.
-        let range = unsafe { self.run(self.image.program, observation) }?;
-        self.finish()?;
-        Ok(range)
     }
 
     /// # Safety
-    /// `program` is whole instructions of this image. If they read `observation`, it has the
+    /// `program` is the rest of this image's program. If it reads `observation`, it has the
     /// length that the header states.
-    #[inline(never)]
+    #[inline(always)]
     pub(crate) unsafe fn run(
         &mut self,
         program: &[u32],
         observation: &[f32],
+        stop_at: Option<&Dequantize>,
     ) -> Result<Range, Fault> {
         let memory = Memory::new(self.scratch, self.image.constants, observation);
         // SAFETY: the caller's promise; every constructor checks the length of scratch.
-        unsafe { execute(program, &memory) }.or_else(|fault| self.fail(fault))
+        unsafe { execute(Cursor::new(program), &memory, stop_at) }.or_else(|fault| self.fail(fault))
     }
 
     /// Checks the action, and records it as applied until the caller says otherwise.
     #[inline(always)]
-    pub(crate) fn finish(&mut self) -> Result<(), Fault> {
+    pub(crate) fn finish(&mut self) -> Result<&[f32], Fault> {
         let (action, applied) = (self.image.header.action, self.image.header.applied_action);
-        if let Some(index) = first_non_finite(self.scratch_at(action)) {
-            return self.fail(Fault::NonFiniteAction { index });
+        // SAFETY: both spans are verified to lie in scratch. The action is not empty, and the
+        // applied action is empty or as long.
+        unsafe {
+            if applied.len > 0 {
+                let scratch = self.scratch.as_mut_ptr();
+                let [to, from] =
+                    [applied, action].map(|span| scratch.add(span.start.offset() as usize));
+                copy_words(to, from, action.len as usize);
+            }
+            let values = slice::from_raw_parts(
+                self.scratch.as_ptr().add(action.start.offset() as usize),
+                action.len as usize,
+            );
+            if all_finite(values) {
+                return Ok(values);
+            }
+            let index = first_non_finite(values);
+            self.fail(Fault::NonFiniteAction { index })
         }
-        if applied.len > 0 {
-            let scratch = core::cell::Cell::from_mut(&mut *self.scratch).as_slice_of_cells();
-            applied
-                .of(scratch)
-                .iter()
-                .zip(action.of(scratch))
-                .for_each(|(to, from)| to.set(from.get()));
-        }
-        Ok(())
     }
 
-    #[cold]
+    #[inline(always)]
     pub(crate) fn fail<T>(&mut self, fault: Fault) -> Result<T, Fault> {
         self.reset();
         Err(fault)
@@ -161,6 +181,8 @@ impl<'a> Policy<'a> {
     }
 
     /// Clears recurrent state and history. Call it when an episode starts.
+    #[cold]
+    #[inline(never)]
     pub fn reset(&mut self) {
         self.scratch.iter_mut().take(self.image.state_len()).for_each(|word| *word = 0.0);
     }
@@ -182,8 +204,8 @@ impl<'a> Policy<'a> {
         (0..hidden.units as usize).map(move |unit| match hidden.encoding {
             Encoding::Float => floats.get(unit).map_or(0.0, |&value| value),
             Encoding::BeforeRelu => floats.get(unit).map_or(0.0, |&value| relu(value)),
-            Encoding::Integer(step) => {
-                integers.get(unit).map_or(0.0, |&value| f32::from(value) * step)
+            Encoding::Integer => {
+                integers.get(unit).map_or(0.0, |&value| f32::from(value) * hidden.step)
             }
         })
     }
@@ -202,4 +224,10 @@ impl<'a> Policy<'a> {
     pub fn into_scratch(self) -> &'a mut [f32] {
         self.scratch
     }
+}
+
+#[cold]
+#[inline(never)]
+fn first_non_finite(values: &[f32]) -> u32 {
+    values.iter().inspect(|_| keep_rolled()).take_while(|value| value.is_finite()).count() as u32
 }

@@ -3,7 +3,11 @@
 use crate::features::{QUANTISED, TENSOR};
 use crate::format::layout::{self, CURVE_PIECES, INTEGER_CURVE_PIECES};
 use crate::format::{Address, Header, Instruction, MAX_TEST_STEPS, Space, Span, Window};
+use crate::kernel::keep_rolled;
 use crate::{Features, LoadError};
+
+/// Bytes in a channel with no name, unit, safe value or rate.
+const LEAST_CHANNEL_LEN: u32 = 13;
 
 /// The sizes of the three spaces, in words.
 pub(crate) struct Bounds([u32; 3]);
@@ -21,6 +25,7 @@ impl Bounds {
         self.0.get(span.start.space_index()).is_some_and(|&len| span.end() <= len)
     }
 
+    #[inline(never)]
     fn holds_in(&self, span: Span, space: Space) -> bool {
         span.len == 0 || span.start.is_in(space) && self.holds(span)
     }
@@ -29,23 +34,38 @@ impl Bounds {
     /// scratch memory that no other span touches.
     #[inline(never)]
     fn allows(&self, writes: &[Span], reads: &[Span]) -> bool {
-        let all = || writes.iter().chain(reads);
-        all().all(|&span| span.len > 0 && self.holds(span))
-            && writes.iter().all(|&written| {
-                written.start.is_in(Space::Scratch)
-                    && all().filter(|span| span.overlaps(written)).count() == 1
-            })
+        for (index, &span) in writes.iter().chain(reads).enumerate() {
+            let is_written = index < writes.len();
+            if span.len == 0 || !self.holds(span) || is_written && !span.start.is_in(Space::Scratch)
+            {
+                return false;
+            }
+            for &written in writes.iter().take(index) {
+                keep_rolled();
+                if span.overlaps(written) {
+                    return false;
+                }
+            }
+        }
+        true
     }
 
     pub(crate) fn check_header(&self, header: &Header) -> Result<(), LoadError> {
         let (action, applied) = (header.action, header.applied_action);
+        let sections = &header.sections;
         let test_len = header.observation_len.saturating_add(action.len);
         let in_scratch = [action, applied, header.hidden.span(), header.preferences];
         let sound = self.0.iter().all(|&len| len < Address::LIMIT)
             && header.observation_len > 0
             && action.len > 0
+            && header.observation_len
+                <= sections.actions.saturating_sub(sections.observations) / LEAST_CHANNEL_LEN
+            && action.len <= sections.labels.saturating_sub(sections.actions) / LEAST_CHANNEL_LEN
             && header.state_len <= header.scratch_len
-            && in_scratch.iter().all(|&span| self.holds_in(span, Space::Scratch))
+            && in_scratch
+                .iter()
+                .inspect(|_| keep_rolled())
+                .all(|&span| self.holds_in(span, Space::Scratch))
             && (applied.len == 0 || applied.len == action.len && applied.end() <= header.state_len)
             && self.holds_in(header.commands, Space::Constants)
             && header.commands.len.is_multiple_of(action.len)
@@ -61,102 +81,98 @@ impl Bounds {
         needs: Features,
     ) -> Result<(), LoadError> {
         let mut index = 0;
-        while !program.is_empty() {
-            Instruction::decode(&mut program)
-                .filter(|instruction| needs.contains(instruction.needs()))
-                .filter(|&instruction| self.is_sound(instruction))
-                .ok_or(LoadError::Instruction { index })?;
-            index += 1;
+        loop {
+            match Instruction::decode(&mut program) {
+                Some(Instruction::Return(_)) if program.is_empty() => return Ok(()),
+                Some(next) if needs.contains(next.needs()) && self.is_sound(next) => index += 1,
+                _ => return Err(LoadError::Instruction { index }),
+            }
         }
-        Ok(())
     }
 
     /// Sizes saturate, so one that overflows is out of bounds, and one with a zero factor is empty.
     fn is_sound(&self, instruction: Instruction) -> bool {
+        use Space::{Constants, Scratch};
+        let layer = |weights: Address, inputs, outputs| {
+            weights.within(Constants, layout::float_layer_len(inputs, outputs))
+        };
         match instruction {
             Instruction::Dense(op) => self.allows(
-                &[op.out.span(op.outputs.saturating_mul(op.rows))],
+                &[op.out.span(times(op.outputs, op.rows))],
                 &[
-                    op.input.span(op.inputs.saturating_mul(op.rows)),
-                    op.weights.span(layout::float_layer_len(op.inputs, op.outputs)),
+                    op.input.span(times(op.inputs, op.rows)),
+                    layer(op.weights, op.inputs, op.outputs),
                 ],
             ),
             Instruction::ReluDense(op) => self.allows(
-                &[op.out.span(op.outputs), op.work.span(op.inputs.saturating_mul(2))],
-                &[
-                    op.input.span(op.inputs),
-                    op.weights.span(layout::float_layer_len(op.inputs, op.outputs)),
-                ],
+                &[op.out.span(op.outputs), op.work.span(times(op.inputs, 2))],
+                &[op.input.within(Scratch, op.inputs), layer(op.weights, op.inputs, op.outputs)],
             ),
             Instruction::Curve(op) => self.allows(
                 &[op.out.span(op.input.len)],
-                &[op.input, op.table.span(4 * CURVE_PIECES as u32)],
+                &[op.input, op.table.within(Constants, 4 * CURVE_PIECES as u32)],
             ),
             Instruction::Unary(op) => self.allows(&[op.out.span(op.input.len)], &[op.input]),
             Instruction::Binary(op) => self.allows(
-                &[op.out.span(product(op.shape))],
-                &[op.a.extent(op.shape), op.b.extent(op.shape)],
+                &[op.out.span(product(&op.shape))],
+                &[op.a.extent(&op.shape), op.b.extent(&op.shape)],
             ),
             Instruction::Move(op) => {
-                let out = op.out.extent(op.shape);
-                (1..=out.len).contains(&product(op.shape))
-                    && self.allows(&[out], &[op.input.extent(op.shape)])
+                let out = op.out.extent(&op.shape);
+                (1..=out.len).contains(&product(&op.shape))
+                    && self.allows(&[out], &[op.input.extent(&op.shape)])
             }
             Instruction::Reduce(op) => self.allows(
-                &[op.out.span(op.shape[0].saturating_mul(op.shape[2]))],
-                &[op.input.span(product(op.shape))],
+                &[op.out.span(times(op.shape[0], op.shape[2]))],
+                &[op.input.span(product(&op.shape))],
             ),
             Instruction::RequireFinite(op) if QUANTISED => self.allows(&[], &[op.input]),
             Instruction::Quantize(op) if QUANTISED => {
-                let scales = op.scales.span(op.input.len.saturating_mul(2));
+                let scales = op.scales.within(Constants, times(op.input.len, 2));
                 op.shift < 16
-                    && op.scales.is_in(Space::Constants)
                     && self.allows(&[op.out.span(op.input.len.div_ceil(2))], &[op.input, scales])
             }
             Instruction::Dequantize(op) if QUANTISED => {
-                let scales = op.scales.span(op.input.len.saturating_mul(2));
-                op.input.start.is_in(Space::Scratch)
-                    && op.scales.is_in(Space::Constants)
-                    && self.allows(&[op.out.span(op.input.len)], &[op.input, scales])
+                let Span { start, len } = op.input;
+                self.allows(
+                    &[op.out.span(len)],
+                    &[start.within(Scratch, len), op.scales.within(Constants, times(len, 2))],
+                )
             }
             Instruction::IntegerDense(op) if QUANTISED => {
                 let couple = layout::integer_couple_len(op.pairs, op.width, op.finish);
-                let weights = op.weights.span(couple.saturating_mul(op.outputs / 2));
+                let weights = op.weights.within(Constants, times(couple, op.outputs() / 2));
                 let lead = layout::integer_input_lead(op.pairs);
-                let input = op.input.back(lead).span(op.pairs.saturating_add(lead));
+                let input = op.input.back(lead).within(Scratch, op.pairs.saturating_add(lead));
                 let table_len = if op.finish.has_table() { INTEGER_CURVE_PIECES as u32 } else { 1 };
-                op.outputs % 2 == 0
-                    && op.shift < 16
-                    && op.input.is_in(Space::Scratch)
-                    && self.allows(
-                        &[op.out.span(op.finish.out_len(op.outputs))],
-                        &[input, weights, op.table.span(table_len)],
-                    )
+                op.shift < 16
+                    && op.outputs().is_multiple_of(op.block.outputs())
+                    && self
+                        .allows(&[op.out], &[input, weights, op.table.within(Constants, table_len)])
             }
             Instruction::Select(op) if TENSOR => self.allows(
-                &[op.out.span(product(op.shape))],
-                &[op.condition, op.a, op.b].map(|view| view.extent(op.shape)),
+                &[op.out.span(product(&op.shape))],
+                &[&op.condition, &op.a, &op.b].map(|view| view.extent(&op.shape)),
             ),
             Instruction::MatMul(op) if TENSOR => {
-                let (a, b) = (op.a.extent(op.shape), op.b.extent(op.shape));
+                let (a, b) = (op.a.extent(&op.shape), op.b.extent(&op.shape));
                 (1..=a.len.max(b.len)).contains(&op.shape[2])
-                    && self.allows(&[op.out.span(op.shape[0].saturating_mul(op.shape[1]))], &[a, b])
+                    && self.allows(&[op.out.span(times(op.shape[0], op.shape[1]))], &[a, b])
             }
             Instruction::Lookup(op) if TENSOR => self.allows(
-                &[op.out.span(op.indices.len.saturating_mul(op.width))],
-                &[op.indices, op.table.span(op.rows.saturating_mul(op.width))],
+                &[op.out.span(times(op.indices.len, op.width))],
+                &[op.indices, op.table.span(times(op.rows, op.width))],
             ),
             Instruction::Conv(op) if TENSOR => {
                 let (height, width) = (&op.height, &op.width);
-                let input_shape = [op.channels, height.input, width.input];
-                let patch = product([op.channels, height.kernel, width.kernel]);
-                let out = op.out.span(product([height.output, width.output, op.outputs]));
-                let weights = op.weights.span(layout::float_layer_len(patch, op.outputs));
+                let input = op.input.extent(&[op.channels, height.input, width.input]);
+                let patch = product(&[op.channels, height.kernel, width.kernel]);
+                let out = op.out.span(product(&[height.output, width.output, op.outputs]));
                 is_sound_window(height)
                     && is_sound_window(width)
                     && self.allows(
                         &[out, op.work.span(patch)],
-                        &[op.input.extent(input_shape), weights],
+                        &[input, layer(op.weights, patch, op.outputs)],
                     )
             }
             _ => false,
@@ -164,13 +180,19 @@ impl Bounds {
     }
 }
 
-fn product(shape: [u32; 3]) -> u32 {
-    shape.into_iter().fold(1, u32::saturating_mul)
+#[inline(never)]
+fn times(a: u32, b: u32) -> u32 {
+    a.saturating_mul(b)
+}
+
+#[inline(never)]
+fn product(&[a, b, c]: &[u32; 3]) -> u32 {
+    times(times(a, b), c)
 }
 
 /// Whether no position under the window can overflow.
 fn is_sound_window(window: &Window) -> bool {
-    let reach = (window.output.saturating_mul(window.stride))
-        .saturating_add(window.kernel.saturating_mul(window.dilation));
+    let reach =
+        times(window.output, window.stride).saturating_add(times(window.kernel, window.dilation));
     window.input > 0 && reach.max(window.pad_before).max(window.input) < Address::LIMIT
 }

@@ -2,10 +2,11 @@
 
 use crate::allocate::Allocation;
 use crate::pack::{self, Constants};
-use crate::plan::{Plan, Work};
+use crate::plan::{IntegerLayer, Plan, Work};
 use crate::program::{Buffer, BufferId, Op, Place, Slice, View, Window};
 use haltere_runtime::Features;
-use haltere_runtime::format::{self as code, Address, Instruction, Space, Span};
+use haltere_runtime::format::layout::integer_couple_len;
+use haltere_runtime::format::{self as code, Address, BlockWidth, Instruction, Space, Span};
 use haltere_runtime::operator::BinaryOp;
 use std::collections::HashMap;
 
@@ -52,6 +53,7 @@ impl<'a> Emitter<'a> {
             }
             emitter.work(&stage.work, Address::new(Space::Scratch, temporary as u32));
         }
+        emit!(emitter, Return {});
         emitter
     }
 
@@ -113,27 +115,7 @@ impl<'a> Emitter<'a> {
                     Quantize { out, input, scales: self.constants.add(scales), shift: *shift }
                 );
             }
-            Work::IntegerDense { input, layer, .. } => {
-                let weights = self.constants.add(&layer.words);
-                emit!(
-                    self,
-                    IntegerDense {
-                        out,
-                        input: self.address(input.start),
-                        weights,
-                        pairs: input.len as u32,
-                        outputs: layer.outputs as u32,
-                        width: layer.width,
-                        finish: layer.finish,
-                        table: if layer.table.is_empty() {
-                            weights
-                        } else {
-                            self.constants.add(&layer.table)
-                        },
-                        shift: layer.shift,
-                    }
-                );
-            }
+            Work::IntegerDense { out, input, layer } => self.integer_layer(*out, *input, layer),
             Work::Dequantize { input, scales, .. } => emit!(
                 self,
                 Dequantize {
@@ -142,6 +124,30 @@ impl<'a> Emitter<'a> {
                     scales: self.constants.add(scales),
                 }
             ),
+        }
+    }
+
+    /// An instruction for each width of block that the layer has.
+    fn integer_layer(&mut self, mut out: Place, input: Slice, layer: &IntegerLayer) {
+        let IntegerLayer { width, finish, shift, .. } = *layer;
+        let (mut words, mut left, pairs) =
+            (&layer.words[..], layer.outputs as u32, input.len as u32);
+        for &block in BlockWidth::ALL {
+            let outputs = left - left % block.outputs();
+            let out_len = finish.out_len(outputs) as usize;
+            let (these, rest) =
+                words.split_at((integer_couple_len(pairs, width, finish) * outputs / 2) as usize);
+            if outputs > 0 {
+                let weights = self.constants.add(these);
+                let table =
+                    if layer.table.is_empty() { weights } else { self.constants.add(&layer.table) };
+                let (out, input) = (self.span(out.take(out_len)), self.address(input.start));
+                emit!(
+                    self,
+                    IntegerDense { out, input, weights, pairs, width, block, finish, table, shift }
+                );
+            }
+            (words, left, out) = (rest, left - outputs, out.skip(out_len));
         }
     }
 

@@ -6,7 +6,7 @@ use crate::pack::LINE;
 use crate::plan::Plan;
 use crate::{Description, Error, Runner};
 use haltere_runtime::Channel;
-use haltere_runtime::format::{self, Address, Header, Hidden, Prefix, Span};
+use haltere_runtime::format::{self, Address, Header, Hidden, Prefix, Sections, Span};
 
 /// Two steps, so that the second exercises recurrent state.
 const TEST_STEPS: usize = 2;
@@ -58,11 +58,26 @@ pub(crate) fn image(
 ) -> Result<Vec<u8>, Error> {
     let ports = &plan.ports;
     let mut code = Emitter::run(plan, allocation);
-    let labels = std::mem::take(&mut code.labels);
+
     let mut span = |slice: Option<_>| slice.map_or(Span::default(), |slice| code.span(slice));
     let [action, applied_action, hidden, preferences, commands] =
         [Some(ports.action), ports.applied_action, ports.hidden, ports.preferences, ports.commands]
             .map(&mut span);
+    let tests = code.constants.add(tests).span(tests.len() as u32);
+    let mut bytes = vec![0; size_of::<Prefix>() + size_of::<Header>()];
+    let mut append = |part: &[u8], alignment: usize| {
+        bytes.resize(bytes.len().next_multiple_of(alignment), 0);
+        bytes.extend(part);
+        (bytes.len() - part.len()) as u32
+    };
+    let sections = Sections {
+        program: append(&code.program, 4),
+        observations: append(&encode(&description.observations), 1),
+        actions: append(&encode(&description.actions), 1),
+        labels: append(code.labels.as_bytes(), 1),
+        notes: append(description.notes.as_bytes(), 1),
+        constants: append(bytemuck::cast_slice(&code.constants.words), 4 * LINE),
+    };
     let header = Header {
         needs: code.needs,
         scratch_len: allocation.scratch_len as u32,
@@ -70,28 +85,21 @@ pub(crate) fn image(
         observation_len: ports.observation.len as u32,
         action,
         applied_action,
-        hidden: Hidden { start: hidden.start, units: hidden.len, encoding: plan.hidden_encoding },
+        hidden: Hidden {
+            start: hidden.start,
+            units: hidden.len,
+            encoding: plan.hidden_encoding,
+            step: plan.hidden_step,
+        },
         preferences,
         commands,
-        tests: code.constants.add(tests).span(tests.len() as u32),
+        tests,
         integer_action_scale: plan.integer_action_scale,
         mapping: description.mapping,
-        period_us: description.period_us,
-        names_stated: description.names_stated,
-        observations: &description.observations.iter().flat_map(encode).collect::<Vec<_>>(),
-        actions: &description.actions.iter().flat_map(encode).collect::<Vec<_>>(),
-        notes: description.notes.as_bytes(),
-        labels: labels.as_bytes(),
+        period_us: description.period_us.unwrap_or(0),
+        names_stated: description.names_stated.into(),
+        sections,
     };
-    let mut bytes = vec![0; size_of::<Prefix>()];
-    let mut append = |part: &[u8], alignment: usize| {
-        bytes.resize(bytes.len().next_multiple_of(alignment), 0);
-        bytes.extend(part);
-        (bytes.len() - part.len()) as u32
-    };
-    append(&encode(&header), 1);
-    let program_start = append(&code.program, 4);
-    let constants_start = append(bytemuck::cast_slice(&code.constants.words), 4 * LINE);
     if allocation.scratch_len.max(bytes.len() / 4) >= Address::LIMIT as usize {
         return Err(Error::TooLarge);
     }
@@ -100,23 +108,22 @@ pub(crate) fn image(
         version: format::VERSION,
         len: bytes.len() as u32,
         checksum: 0,
-        program_start,
-        program_end: program_start + code.program.len() as u32,
-        constants_start,
     };
-    bytes[..size_of::<Prefix>()].copy_from_slice(bytemuck::bytes_of(&prefix));
+    let start = [bytemuck::bytes_of(&prefix), bytemuck::bytes_of(&header)].concat();
+    bytes[..start.len()].copy_from_slice(&start);
     repair_checksum(&mut bytes);
     Ok(bytes)
 }
 
 /// Makes an image's checksum match its bytes, as a test that alters an image needs.
 pub fn repair_checksum(image: &mut [u8]) {
-    if let Some((start, checked)) = image.split_at_mut_checked(format::CHECKED_FROM) {
+    if let Some((start, checked)) = image.split_at_mut_checked(size_of::<Prefix>()) {
         let checksum = format::CRC.checksum(checked).to_le_bytes();
         start[std::mem::offset_of!(Prefix, checksum)..].copy_from_slice(&checksum);
     }
 }
 
-fn encode(value: &impl serde::Serialize) -> Vec<u8> {
-    postcard::to_allocvec(value).expect("plain data serialises into a growing buffer")
+fn encode(channels: &[Channel]) -> Vec<u8> {
+    let append = |bytes, channel| postcard::to_extend(channel, bytes).expect("a vector can grow");
+    channels.iter().fold(Vec::new(), append)
 }

@@ -1,7 +1,6 @@
 //! How instructions name memory. All positions and lengths count 32-bit words.
 
 use bytemuck::{Pod, Zeroable};
-use serde::{Deserialize, Serialize};
 
 /// One of the three memories that a step sees. Only scratch can be written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,7 +12,7 @@ pub enum Space {
 }
 
 /// A [`Space`] in the top two bits, and an offset into it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct Address(u32);
 
@@ -46,6 +45,11 @@ impl Address {
         Span { start: self, len }
     }
 
+    /// The `len` words from here on; none unless this is in `space`.
+    pub(crate) const fn within(self, space: Space, len: u32) -> Span {
+        self.span(if self.is_in(space) { len } else { 0 })
+    }
+
     /// The address `words` earlier. Before the start of the space, it is in no space.
     pub(crate) const fn back(self, words: u32) -> Self {
         if words <= self.offset() { Self(self.0 - words) } else { Self(u32::MAX) }
@@ -53,7 +57,7 @@ impl Address {
 }
 
 /// Consecutive words.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 #[allow(missing_docs)]
 pub struct Span {
@@ -90,7 +94,8 @@ pub struct View {
 
 impl View {
     /// The least span that holds every element of `shape`, saturating.
-    pub(crate) fn extent(&self, shape: [u32; 3]) -> Span {
+    #[inline(never)]
+    pub(crate) fn extent(&self, shape: &[u32; 3]) -> Span {
         let (mut before, mut len) = (0u32, 1u32);
         for (stride, size) in self.strides.into_iter().zip(shape) {
             let reach = stride.unsigned_abs().saturating_mul(size.wrapping_sub(1));

@@ -1,7 +1,8 @@
 //! The instruction set. Each instruction is an opcode word, then the words of its struct.
 //!
 //! Opcodes are only ever appended. What an instruction writes overlaps nothing else that it uses,
-//! and no size is zero. An `out` address is written contiguously in row-major order.
+//! and no size is zero. Weights, tables and scales are constants, and integers are in scratch.
+//! An `out` address is written contiguously in row-major order.
 #![allow(missing_docs)]
 
 use super::{Address, Span, View};
@@ -52,6 +53,9 @@ fn take<'a, T: CheckedBitPattern>(program: &mut &'a [u32]) -> Option<&'a T> {
 }
 
 instruction_set! {
+    /// Ends the program, and stands nowhere else.
+    Return {}
+
     /// An `f32` layer, applied to each of `rows` consecutive inputs.
     Dense { out: Address, input: Address, weights: Address, inputs: u32, outputs: u32, rows: u32 }
 
@@ -96,11 +100,11 @@ instruction_set! {
     /// `scales` holds the centre and scale of each value.
     Quantize { out: Address, input: Span, scales: Address, shift: u32 }
 
-    /// A layer over `pairs` words of two `i16` each, with wrapping 32-bit sums. `outputs` is even.
+    /// Blocks of a layer over `pairs` words of two `i16` each, with wrapping 32-bit sums.
     /// `table` serves [`Finish::Curve`], and `shift` serves [`Finish::Relu`].
     IntegerDense {
-        out: Address, input: Address, weights: Address, pairs: u32, outputs: u32,
-        width: WeightWidth, finish: Finish, table: Address, shift: u32,
+        out: Span, input: Address, weights: Address, pairs: u32,
+        width: WeightWidth, block: BlockWidth, finish: Finish, table: Address, shift: u32,
     }
 
     /// `sum * step + offset`, from `i32` to `f32`. `scales` holds the step and offset of each.
@@ -122,6 +126,29 @@ pub struct Window {
 word_enum! {
     /// The size of an integer layer's weights.
     WeightWidth { I16, I8 }
+}
+
+word_enum! {
+    /// How many outputs a block of an integer layer has.
+    BlockWidth { Eight, Four, Two }
+}
+
+impl BlockWidth {
+    /// As a number.
+    pub const fn outputs(self) -> u32 {
+        8 >> self as u32
+    }
+}
+
+impl IntegerDense {
+    /// How many outputs it has, saturating.
+    pub const fn outputs(&self) -> u32 {
+        if matches!(self.finish, Finish::Sum) {
+            self.out.len
+        } else {
+            self.out.len.saturating_mul(2)
+        }
+    }
 }
 
 word_enum! {

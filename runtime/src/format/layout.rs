@@ -2,7 +2,7 @@
 //!
 //! A layer is cut into blocks of outputs: as many of the widest as fit, then at most one of each
 //! narrower power of two. A block holds its biases, then its weights for the first input, the
-//! second, and so on.
+//! second, and so on. An integer layer takes an instruction for each width of block.
 
 use super::{Finish, WeightWidth};
 

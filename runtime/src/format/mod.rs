@@ -1,7 +1,7 @@
 //! The layout of a policy image, for tools that write or analyse one.
 //!
-//! An image is a [`Prefix`], a `postcard` [`Header`], a program and constants. The last two are
-//! little-endian 32-bit words, used where they lie.
+//! An image is a [`Prefix`], a [`Header`], the sections that [`Sections`] lists, and constants.
+//! All but the channels and text are little-endian 32-bit words, used where they lie.
 
 mod address;
 mod instruction;
@@ -10,9 +10,9 @@ pub mod layout;
 pub use address::{Address, Space, Span, View};
 pub use instruction::*;
 
+use crate::operator::word_enum;
 use crate::{Channel, Features, Mapping};
-use bytemuck::{Pod, Zeroable};
-use serde::{Deserialize, Serialize};
+use bytemuck::{CheckedBitPattern, NoUninit, Pod, Zeroable};
 
 #[cfg(target_endian = "big")]
 compile_error!("policy images are little-endian and are used in place");
@@ -21,28 +21,44 @@ compile_error!("policy images are little-endian and are used in place");
 pub const MAGIC: [u8; 4] = *b"HLTR";
 /// The format version that this crate reads and the compiler writes.
 pub const VERSION: u32 = 1;
-/// The checksum covers everything from this byte on.
-pub const CHECKED_FROM: usize = 16;
 /// The most steps that a self-test may have, so that loading takes bounded time.
 pub const MAX_TEST_STEPS: u32 = 8;
 
-/// The fixed start of an image. Lengths and positions are in bytes.
+/// The start of an image, the same in every version.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 #[allow(missing_docs)]
 pub struct Prefix {
     pub magic: [u8; 4],
     pub version: u32,
+    /// Of the whole image, in bytes.
     pub len: u32,
+    /// Of everything after the prefix.
     pub checksum: u32,
-    pub program_start: u32,
-    pub program_end: u32,
-    pub constants_start: u32,
 }
 
-/// Everything about a policy but its program and constants.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Header<'a> {
+/// Where each section starts, in bytes. Each ends where the next starts.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Sections {
+    /// Instructions.
+    pub program: u32,
+    /// One `postcard` [`Channel`] after another.
+    pub observations: u32,
+    /// Likewise.
+    pub actions: u32,
+    /// UTF-8 that only host tools read: a line for each instruction.
+    pub labels: u32,
+    /// UTF-8 that only host tools read: where the policy came from. Zeros pad it.
+    pub notes: u32,
+    /// Weights, tables and test vectors, to the end of the image.
+    pub constants: u32,
+}
+
+/// What a step needs to know, and where the rest is.
+#[derive(Clone, Copy, Debug, NoUninit, CheckedBitPattern)]
+#[repr(C)]
+pub struct Header {
     /// The runtime features that the program uses.
     pub needs: Features,
     /// Words of scratch memory.
@@ -67,51 +83,44 @@ pub struct Header<'a> {
     pub integer_action_scale: f32,
     /// How the output became the action.
     pub mapping: Mapping,
-    /// Microseconds between steps.
-    pub period_us: Option<u32>,
-    /// Whether a person or task gave the channels' names, rather than the exporter.
-    pub names_stated: bool,
-    /// One `postcard` [`Channel`] after another.
-    pub observations: &'a [u8],
-    /// Likewise.
-    pub actions: &'a [u8],
-    /// UTF-8 that only host tools read: where the policy came from.
-    pub notes: &'a [u8],
-    /// UTF-8 that only host tools read: a line for each instruction.
-    pub labels: &'a [u8],
+    /// Microseconds between steps, or zero if not stated.
+    pub period_us: u32,
+    /// Not zero if a person or task gave the channels' names, rather than the exporter.
+    pub names_stated: u32,
+    /// Where the rest is.
+    pub sections: Sections,
 }
 
 /// Where the last hidden layer is after a step, and how to read it.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, NoUninit, CheckedBitPattern)]
+#[repr(C)]
 #[allow(missing_docs)]
 pub struct Hidden {
     pub start: Address,
     pub units: u32,
     pub encoding: Encoding,
+    pub step: f32,
 }
 
-/// How a layer's values are stored.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub enum Encoding {
-    /// As they are.
-    #[default]
-    Float,
-    /// Before their ReLU, which the next layer applies.
-    BeforeRelu,
-    /// As `i16`, two to a word, in multiples of this step.
-    Integer(f32),
+word_enum! {
+    /// How a layer's values are stored: as they are; before their ReLU, which the next layer
+    /// applies; or as `i16`, two to a word, in multiples of [`Hidden::step`].
+    Encoding { Float, BeforeRelu, Integer }
 }
 
 impl Hidden {
     pub(crate) fn span(&self) -> Span {
         match self.encoding {
-            Encoding::Integer(_) => self.start.span(self.units.div_ceil(2)),
+            Encoding::Integer => self.start.span(self.units.div_ceil(2)),
             Encoding::Float | Encoding::BeforeRelu => self.start.span(self.units),
         }
     }
 }
 
 /// The channels of a verified image, decoded as they are asked for.
+///
+/// Firmware that never asks links no decoder. A malformed channel, and each one after it, comes out
+/// with no name, range or safe value.
 #[derive(Clone, Debug)]
 pub struct Channels<'a> {
     pub(crate) bytes: &'a [u8],
@@ -123,7 +132,10 @@ impl<'a> Iterator for Channels<'a> {
 
     fn next(&mut self) -> Option<Channel<'a>> {
         self.left = self.left.checked_sub(1)?;
-        let (channel, rest) = postcard::take_from_bytes(self.bytes).ok()?;
+        let decoded = postcard::take_from_bytes::<Channel>(self.bytes).ok();
+        let (channel, rest) = decoded
+            .filter(|(channel, _)| channel.low <= channel.high)
+            .unwrap_or((Channel::unbounded(""), &[]));
         self.bytes = rest;
         Some(channel)
     }

@@ -1,6 +1,7 @@
 //! Convolution: each window is gathered, then goes through the `f32` layer kernel.
 
 use super::dense::{All, layer};
+use super::keep_rolled;
 use crate::format::{Conv, Window};
 use crate::memory::Memory;
 
@@ -25,8 +26,7 @@ pub(crate) unsafe fn conv(op: &Conv, memory: &Memory) {
         for y in 0..op.height.output {
             for x in 0..op.width.output {
                 gather(op, memory.pointer(op.input.start), [y, x], patch.as_mut_ptr());
-                let row = core::slice::from_raw_parts_mut(out, outputs);
-                layer(All(patch), memory.pointer(op.weights), row);
+                layer(All(patch), memory.constant(op.weights), out, op.outputs);
                 out = out.add(outputs);
             }
         }
@@ -53,6 +53,7 @@ unsafe fn gather(op: &Conv, input: *const f32, [y, x]: [u32; 2], mut patch: *mut
                     None => (core::ptr::from_ref(&0.0f32), 0),
                 };
                 for _ in 0..op.channels {
+                    keep_rolled();
                     *patch = *from;
                     (patch, from) = (patch.add(1), from.wrapping_offset(stride));
                 }

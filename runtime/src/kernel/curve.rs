@@ -15,6 +15,7 @@ impl Cubic<'_> {
     #[inline(always)]
     pub(super) fn map(self, input: &[f32], out: &mut [f32]) {
         for (out, &x) in out.iter_mut().zip(input) {
+            super::keep_rolled();
             let piece = ((x * self.scale + self.offset) as i32).clamp(0, CURVE_PIECES as i32 - 1);
             let [c0, c1, c2, c3] = self.pieces[piece as usize % CURVE_PIECES];
             *out = ((c3 * x + c2) * x + c1) * x + c0;

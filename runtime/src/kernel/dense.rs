@@ -1,10 +1,14 @@
 //! `f32` layers.
 
+use crate::cursor::Cursor;
 use crate::format::layout::FLOAT_BLOCK;
-use crate::format::{Dense, ReluDense};
+use crate::format::{Dense, Opcode, ReluDense};
 use crate::memory::Memory;
+use core::slice;
 
 /// The inputs that a layer sums over, in order.
+///
+/// Skipping an input that is zero changes no bit, as weights are finite and no bias is `-0`.
 pub(super) trait Inputs: Copy {
     /// How many inputs the layer has, active or not. Never zero.
     fn width(self) -> usize;
@@ -12,22 +16,19 @@ pub(super) trait Inputs: Copy {
     /// The index and value of each input that counts. Every index is below [`Self::width`].
     #[cfg(not(arm_fpu))]
     fn terms(self) -> impl Iterator<Item = (usize, f32)>;
-
-    /// Computes one block of outputs.
-    ///
-    /// # Safety
-    /// `block` holds `(width + 1) * W` numbers, and `out` has room for `W`.
-    unsafe fn block<const W: usize>(self, block: *const f32, out: *mut f32);
 }
 
-/// Every input. Not empty.
+/// Every input.
 #[derive(Clone, Copy)]
 pub(super) struct All<'a>(pub(super) &'a [f32]);
 
-/// The inputs that a ReLU let through. Skipping the rest changes no bit, as weights are finite
-/// and no bias is negative zero.
+/// Inputs that are still to go through a ReLU, each tested as it is met.
 #[derive(Clone, Copy)]
-pub(super) struct Active<'a> {
+pub(super) struct Rectified<'a>(pub(super) &'a [f32]);
+
+/// The inputs that a ReLU let through. Listing them pays when several blocks use the list.
+#[derive(Clone, Copy)]
+pub(super) struct Listed<'a> {
     pub(super) values: &'a [f32],
     /// As many as `values`.
     pub(super) indices: &'a [u32],
@@ -45,20 +46,27 @@ impl Inputs for All<'_> {
     fn terms(self) -> impl Iterator<Item = (usize, f32)> {
         self.0.iter().copied().enumerate()
     }
+}
 
+impl Inputs for Rectified<'_> {
     #[inline(always)]
-    unsafe fn block<const W: usize>(self, block: *const f32, out: *mut f32) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            cfg_select! {
-                arm_fpu => super::m4::dense::all::<W>(self, block, out),
-                _ => portable_block::<W>(self, block, out),
-            }
-        }
+    fn width(self) -> usize {
+        self.0.len()
+    }
+
+    #[cfg(not(arm_fpu))]
+    #[inline(always)]
+    fn terms(self) -> impl Iterator<Item = (usize, f32)> {
+        // On a large processor a mispredicted branch costs more than the terms that it skips.
+        let rectified = |value: f32| f32::from_bits(value.to_bits() * u32::from(is_active(value)));
+        All(self.0)
+            .terms()
+            .filter(|&(_, value)| cfg!(simd) || is_active(value))
+            .map(move |(index, value)| (index, rectified(value)))
     }
 }
 
-impl Inputs for Active<'_> {
+impl Inputs for Listed<'_> {
     #[inline(always)]
     fn width(self) -> usize {
         self.width
@@ -69,34 +77,33 @@ impl Inputs for Active<'_> {
     fn terms(self) -> impl Iterator<Item = (usize, f32)> {
         self.indices.iter().zip(self.values).map(|(&index, &value)| (index as usize, value))
     }
-
-    #[inline(always)]
-    unsafe fn block<const W: usize>(self, block: *const f32, out: *mut f32) {
-        // SAFETY: the caller's promise, and every index is below the width.
-        unsafe {
-            cfg_select! {
-                arm_fpu => super::m4::dense::active::<W>(self, block, out),
-                _ => portable_block::<W>(self, block, out),
-            }
-        }
-    }
 }
 
-/// # Safety
-/// As [`Inputs::block`].
+/// Inputs that a block of `W` outputs can be computed from.
+pub(super) trait Block<const W: usize>: Inputs {
+    /// Computes the next block, and moves the two pointers of `remaining` past it.
+    ///
+    /// # Safety
+    /// `remaining` is the rest of a layer with these inputs, and its next block is `W` wide.
+    unsafe fn block(self, remaining: &mut Remaining);
+}
+
 #[cfg(not(arm_fpu))]
-#[inline(always)]
-unsafe fn portable_block<const W: usize>(inputs: impl Inputs, block: *const f32, out: *mut f32) {
-    let rows = block.cast::<[f32; W]>();
-    // SAFETY: the block is a row of biases and then a row for each index below the width.
-    unsafe {
-        let mut sums = *rows;
-        for (index, value) in inputs.terms() {
-            for (sum, weight) in sums.iter_mut().zip(&*rows.add(1 + index)) {
-                *sum += weight * value;
+impl<const W: usize, I: Inputs> Block<W> for I {
+    #[inline(always)]
+    unsafe fn block(self, remaining: &mut Remaining) {
+        let rows = remaining.weights.cast::<[f32; W]>();
+        // SAFETY: the block is a row of biases and then a row for each index below the width.
+        unsafe {
+            let mut sums = *rows;
+            for (index, value) in self.terms() {
+                for (sum, weight) in sums.iter_mut().zip(&*rows.add(1 + index)) {
+                    *sum += weight * value;
+                }
             }
+            *remaining.out.cast() = sums;
         }
-        *out.cast() = sums;
+        remaining.advance(W, self.width());
     }
 }
 
@@ -108,12 +115,12 @@ pub(super) struct Remaining {
 }
 
 impl Remaining {
-    /// Moves past `outputs` outputs of a layer of `width` inputs.
+    /// Moves the pointers past `outputs` outputs of a layer of `width` inputs.
+    #[cfg(not(arm_fpu))]
     #[inline(always)]
     pub(super) fn advance(&mut self, outputs: usize, width: usize) {
         self.weights = self.weights.wrapping_add((width + 1) * outputs);
         self.out = self.out.wrapping_add(outputs);
-        self.outputs -= outputs;
     }
 
     /// Computes the next block if it is `W` wide or more, and says whether it was.
@@ -121,24 +128,39 @@ impl Remaining {
     /// # Safety
     /// `weights` and `out` hold the layer's last `outputs` outputs, for these inputs.
     #[inline(always)]
-    unsafe fn take<const W: usize>(&mut self, inputs: impl Inputs) -> bool {
+    unsafe fn take<const W: usize>(&mut self, inputs: impl Block<W>) -> bool {
         let fits = self.outputs >= W;
         if fits {
             // SAFETY: at least `W` outputs remain.
-            unsafe { inputs.block::<W>(self.weights, self.out) };
-            self.advance(W, inputs.width());
+            unsafe { inputs.block(self) };
+            self.outputs -= W;
         }
         fits
     }
 
+    /// Computes the blocks of the widest kind.
+    ///
     /// # Safety
     /// As [`Self::take`].
     #[inline(always)]
-    pub(super) unsafe fn finish(mut self, inputs: impl Inputs) {
+    unsafe fn wide(&mut self, inputs: impl Block<FLOAT_BLOCK>) {
         // SAFETY: the caller's promise, which each block keeps true.
         unsafe {
-            while self.take::<FLOAT_BLOCK>(inputs) {}
-            if self.outputs > 0 {
+            #[cfg(simd)]
+            super::simd::wide_blocks(inputs, self);
+            while self.take(inputs) {}
+        }
+    }
+
+    /// Computes the blocks that follow those.
+    ///
+    /// # Safety
+    /// As [`Self::take`].
+    #[inline(always)]
+    unsafe fn narrow(mut self, inputs: impl Block<8> + Block<4> + Block<2> + Block<1>) {
+        if self.outputs > 0 {
+            // SAFETY: the caller's promise, which each block keeps true.
+            unsafe {
                 self.take::<8>(inputs);
                 self.take::<4>(inputs);
                 self.take::<2>(inputs);
@@ -151,52 +173,87 @@ impl Remaining {
 /// Computes a whole layer.
 ///
 /// # Safety
-/// `weights` holds a layer from these inputs to as many outputs as `out` has.
-#[inline(never)]
-pub(super) unsafe fn layer(inputs: impl Inputs, weights: *const f32, out: &mut [f32]) {
-    let remaining = Remaining { weights, out: out.as_mut_ptr(), outputs: out.len() };
+/// `weights` holds a layer from these inputs to `outputs` outputs, and `out` has room for them.
+#[inline(always)]
+pub(super) unsafe fn layer(inputs: All, weights: *const f32, out: *mut f32, outputs: u32) {
+    let mut remaining = Remaining { weights, out, outputs: outputs as usize };
     // SAFETY: the caller's promise.
     unsafe {
-        cfg_select! {
-            simd => super::simd::layer(inputs, remaining),
-            _ => remaining.finish(inputs),
+        remaining.wide(inputs);
+        remaining.narrow(inputs);
+    }
+}
+
+/// Runs the `f32` layers that come next, and returns the position after them. Taking them together
+/// saves and restores the FPU's registers once.
+#[inline(never)]
+pub(crate) unsafe fn layers<'a>(mut cursor: Cursor<'a>, memory: &Memory) -> Cursor<'a> {
+    // SAFETY: the instructions are verified: input and output hold `rows` rows each, the weights
+    // hold the layer, and `work` has two words an input.
+    unsafe {
+        'layers: loop {
+            // Layers that need every input share the one copy of that loop below.
+            let (op, mut input) = 'all: {
+                match cursor.opcode() {
+                    Opcode::Dense => {
+                        let op: &Dense = cursor.take();
+                        (*op, memory.pointer(op.input))
+                    }
+                    Opcode::ReluDense => {
+                        let &ReluDense { out, input, weights, inputs, outputs, work } =
+                            cursor.take();
+                        let values =
+                            slice::from_raw_parts(memory.pointer_mut(input), inputs as usize);
+                        let mut remaining = Remaining {
+                            weights: memory.constant(weights),
+                            out: memory.pointer_mut(out),
+                            outputs: outputs as usize,
+                        };
+                        if remaining.outputs >= FLOAT_BLOCK {
+                            let listed = Listed::new(values, memory.write(work, 2 * inputs));
+                            if listed.values.len() == listed.width {
+                                break 'all (
+                                    Dense { out, input, weights, inputs, outputs, rows: 1 },
+                                    values.as_ptr(),
+                                );
+                            }
+                            remaining.wide(listed);
+                        }
+                        remaining.narrow(Rectified(values));
+                        continue 'layers;
+                    }
+                    _ => return cursor,
+                }
+            };
+            let mut out = memory.pointer_mut(op.out);
+            core::hint::assert_unchecked(op.rows > 0);
+            for _ in 0..op.rows {
+                let row = All(slice::from_raw_parts(input, op.inputs as usize));
+                layer(row, memory.constant(op.weights), out, op.outputs);
+                (input, out) = (input.add(op.inputs as usize), out.add(op.outputs as usize));
+            }
         }
     }
 }
 
-#[inline(always)]
-pub(crate) unsafe fn dense(op: &Dense, memory: &Memory) {
-    let (inputs, outputs) = (op.inputs as usize, op.outputs as usize);
-    // SAFETY: input and output hold `rows` rows each, and the weights hold the layer.
-    unsafe {
-        let (mut input, mut out) = (memory.pointer(op.input), memory.pointer_mut(op.out));
-        for _ in 0..op.rows {
-            let row = All(core::slice::from_raw_parts(input, inputs));
-            layer(row, memory.pointer(op.weights), core::slice::from_raw_parts_mut(out, outputs));
-            (input, out) = (input.add(inputs), out.add(outputs));
-        }
-    }
-}
-
-#[inline(always)]
-pub(crate) unsafe fn relu_dense(op: &ReluDense, memory: &Memory) {
-    // SAFETY: the spans are verified. `work` has two words an input, and the list is no longer
-    // than the input.
-    unsafe {
-        let input = memory.read::<f32>(op.input, op.inputs);
-        let work = memory.write::<f32>(op.work, 2 * op.inputs);
-        let (values, indices) = work.split_at_mut_unchecked(input.len());
-        let indices = bytemuck::must_cast_slice_mut(indices);
-        let count = cfg_select! {
-            arm_fpu => super::m4::dense::list_active(input, values, indices),
-            _ => list_active(input, values, indices),
-        };
-        let (values, indices) = (values.get_unchecked(..count), indices.get_unchecked(..count));
-        let (weights, out) = (memory.pointer(op.weights), memory.write(op.out, op.outputs));
-        if count == input.len() {
-            layer(All(values), weights, out);
-        } else {
-            layer(Active { values, indices, width: input.len() }, weights, out);
+impl<'a> Listed<'a> {
+    /// # Safety
+    /// `work` is twice as long as `input`.
+    #[inline(always)]
+    unsafe fn new(input: &[f32], work: &'a mut [f32]) -> Self {
+        // SAFETY: each half of `work` is as long as the input, and the list is no longer.
+        unsafe {
+            let (values, indices) = work.split_at_mut_unchecked(input.len());
+            let indices = bytemuck::must_cast_slice_mut(indices);
+            let count = cfg_select! {
+                arm_fpu => super::m4::dense::list_active(input, values, indices),
+                _ => list_active(input, values, indices),
+            };
+            Self {
+                values: values.get_unchecked(..count),
+                indices: indices.get_unchecked(..count),
+                width: input.len(),
+            }
         }
     }
 }
@@ -215,8 +272,14 @@ unsafe fn list_active(input: &[f32], values: &mut [f32], indices: &mut [u32]) ->
         unsafe {
             (*values.get_unchecked_mut(count), *indices.get_unchecked_mut(count)) = (value, index)
         };
-        let bits = value.to_bits();
-        count += usize::from((bits as i32 > 0) | (bits > f32::NEG_INFINITY.to_bits()));
+        count += usize::from(is_active(value));
     }
     count
+}
+
+/// Whether it is positive or NaN, from its bits, which is quick with or without an FPU.
+#[cfg(not(arm_fpu))]
+#[inline(always)]
+fn is_active(value: f32) -> bool {
+    (value.to_bits() as i32 > 0) | (value.to_bits() > f32::NEG_INFINITY.to_bits())
 }

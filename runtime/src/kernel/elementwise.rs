@@ -14,22 +14,11 @@ pub(crate) unsafe fn unary(op: &Unary, memory: &Memory) {
             memory.write::<f32>(op.out, op.input.len),
         )
     };
-    let pairs = out.iter_mut().zip(input);
+    let pairs = out.iter_mut().zip(input).inspect(|_| super::keep_rolled());
     match op.op {
         UnaryOp::Relu => pairs.for_each(|(out, &x)| *out = relu(x)),
-        other => pairs.for_each(|(out, &x)| *out = apply_unary(other, x)),
+        other => pairs.for_each(|(out, &x)| *out = other.apply(x)),
     }
-}
-
-/// Kept out of line, so that unrolling its caller does not multiply it.
-#[inline(never)]
-fn apply_unary(op: UnaryOp, x: f32) -> f32 {
-    op.apply(x)
-}
-
-#[inline(never)]
-fn apply_binary(op: BinaryOp, a: f32, b: f32) -> f32 {
-    op.apply(a, b)
 }
 
 #[inline(never)]
@@ -44,7 +33,7 @@ pub(crate) unsafe fn binary(op: &Binary, memory: &Memory) {
             BinaryOp::Div => arithmetic::<{ BinaryOp::Div as u32 }>(out, a, b),
             BinaryOp::Min => combine(out, a, b, |a, b| BinaryOp::Min.apply(a, b)),
             BinaryOp::Max => combine(out, a, b, |a, b| BinaryOp::Max.apply(a, b)),
-            other => combine(out, a, b, |a, b| apply_binary(other, a, b)),
+            other => combine(out, a, b, |a, b| other.apply(a, b)),
         });
     }
 }

@@ -1,116 +1,117 @@
-//! The inner loop of integer layers for the Cortex-M0, which has eight registers that multiply.
+//! The inner loop of integer layers for the Cortex-M0, where only eight registers can multiply.
 
-use core::arch::naked_asm;
+use core::{arch::asm, mem::MaybeUninit};
 
-/// Adds each pair of inputs times its row of weights to `sums`.
+/// Writes the sums of the block at `block`, and returns the address after its weights.
 ///
 /// # Safety
-/// `input` is not empty, and `rows` holds a row of weights for each of its pairs.
+/// `input` is not empty, and `block` holds `W` biases and a row of weights for each of its pairs.
 #[inline(always)]
 pub(super) unsafe fn accumulate<const W: usize, const BYTES: bool>(
-    sums: &mut [i32; W],
+    sums: &mut MaybeUninit<[i32; W]>,
     input: &[[i16; 2]],
-    rows: *const u32,
-) {
+    mut block: *const u32,
+) -> *const u32 {
     let input = input.as_ptr_range();
-    // SAFETY: the caller's promise.
-    unsafe { accumulate_range::<W, BYTES>(sums, input.start, rows, input.end) }
-}
-
-/// The sums live in r6, r7, r8 to r12 and lr, as `ADD` reaches the high registers. r1 walks the
-/// inputs and r2 the weights; r4 and r5 are the two inputs; r3 is a word of weights; r0 is spare.
-#[unsafe(naked)]
-unsafe extern "C" fn accumulate_range<const W: usize, const BYTES: bool>(
-    sums: *mut [i32; W],
-    input: *const [i16; 2],
-    rows: *const u32,
-    input_end: *const [i16; 2],
-) {
-    naked_asm!(
-        r"
-        .macro m0_each_sum action
-            \action 0, r6, r7
-            \action 2, r8, r9
-            \action 4, r10, r11
-            \action 6, r12, lr
-        .endm
-        .macro m0_load index, even, odd
-            .if \index < {w}
-                ldm r0!, {{r4, r5}}
-                mov \even, r4
-                mov \odd, r5
-            .endif
-        .endm
-        .macro m0_store index, even, odd
-            .if \index < {w}
-                mov r4, \even
-                mov r5, \odd
-                stm r0!, {{r4, r5}}
-            .endif
-        .endm
-        .macro m0_term extend, input, sum
-            \extend r0, r3
-            muls r0, \input, r0
-            add \sum, r0
-        .endm
-        .macro m0_word even, odd
-            ldm r2!, {{r3}}
-            .if {bytes}
-                m0_term sxtb, r4, \even
-            .endif
-            m0_term sxth, r4, \odd
-            asrs r3, r3, #16
-            .if {bytes}
-                m0_term sxtb, r5, \even
-            .endif
-            muls r3, r5, r3
-            add \odd, r3
-        .endm
-        .macro m0_couple index, even, odd
-            .if \index < {w}
-                .if {bytes} == 0
-                    m0_word \even, \even
+    // The sums live in r8 to r12, lr, r6 and r7, as `ADD` reaches the high registers. r1 walks the
+    // inputs and r2 the weights; r4 and r5 are two inputs; r3 is a word of weights; r0 is spare.
+    // SAFETY: it reads the block and each input once, writes `W` sums, and restores r6 and r7.
+    unsafe {
+        asm!(
+            r"
+            .macro each_couple action
+                \action 0, r8, r9
+                \action 2, r10, r11
+                \action 4, r12, lr
+                \action 6, r6, r7
+            .endm
+            .macro load index, even, odd
+                .if \index == 6 && {w} == 8
+                    ldm r2!, {{r6, r7}}
+                .elseif \index < {w}
+                    ldm r2!, {{r4, r5}}
+                    mov \even, r4
+                    mov \odd, r5
                 .endif
-                m0_word \even, \odd
-            .endif
-        .endm
-        .macro m0_pair
-            ldm r1!, {{r5}}
-            sxth r4, r5
-            asrs r5, r5, #16
-            m0_each_sum m0_couple
-        .endm
+            .endm
+            .macro store index, even, odd
+                .if \index == 6 && {w} == 8
+                    stm r0!, {{r6, r7}}
+                .elseif \index < {w}
+                    mov r4, \even
+                    mov r5, \odd
+                    stm r0!, {{r4, r5}}
+                .endif
+            .endm
+            .macro term extend, input, sum
+                \extend r0, r3
+                muls r0, \input, r0
+                add \sum, r0
+            .endm
+            .macro word even, odd
+                ldm r2!, {{r3}}
+                .if {bytes}
+                    term sxtb, r4, \even
+                .endif
+                term sxth, r4, \odd
+                asrs r3, r3, #16
+                .if {bytes}
+                    term sxtb, r5, \even
+                .endif
+                muls r3, r5, r3
+                add \odd, r3
+            .endm
+            .macro couple index, even, odd
+                .if \index < {w}
+                    .if {bytes} == 0
+                        word \even, \even
+                    .endif
+                    word \even, \odd
+                .endif
+            .endm
+            .macro pair
+                ldm r1!, {{r5}}
+                sxth r4, r5
+                asrs r5, r5, #16
+                each_couple couple
+            .endm
 
-        push {{r4-r7, lr}}
-        mov r4, r8
-        mov r5, r9
-        mov r6, r10
-        mov r7, r11
-        push {{r0, r3-r7}}
-        m0_each_sum m0_load
-        @ Two pairs a turn; an odd count starts at the second.
-        subs r3, r3, r1
-        lsrs r3, r3, #3
-        bcs 3f
-    2:  m0_pair
-    3:  m0_pair
-        ldr r0, [sp, #4]
-        cmp r1, r0
-        bne 2b
-        ldr r0, [sp]
-        m0_each_sum m0_store
-        pop {{r0, r3-r7}}
-        mov r8, r4
-        mov r9, r5
-        mov r10, r6
-        mov r11, r7
-        pop {{r4-r7, pc}}
+                push {{r0, r3, r6, r7}}
+                each_couple load
+                @ Four pairs a turn. The first turn starts late, to take what does not divide.
+                subs r3, r3, r1
+                lsls r3, r3, #29
+                bcs 6f
+                beq 2f
+                b 5f
+            6:  bmi 7f
+                b 4f
+            7:  b 3f
+            2:  pair
+            3:  pair
+            4:  pair
+            5:  pair
+                ldr r0, [sp, #4]
+                cmp r1, r0
+                beq 8f
+                b 2b
+            8:  ldr r0, [sp]
+                each_couple store
+                pop {{r0, r3, r6, r7}}
 
-        .irp name, each_sum, load, store, term, word, couple, pair
-            .purgem m0_\name
-        .endr
-        ",
-        w = const W,
-        bytes = const BYTES as u32,
-    )
+            .irp name, each_couple, load, store, term, word, couple, pair
+                .purgem \name
+            .endr
+            ",
+            w = const W,
+            bytes = const BYTES as u32,
+            in("r0") sums,
+            inout("r1") input.start => _,
+            inout("r2") block,
+            in("r3") input.end,
+            out("r4") _, out("r5") _, out("r8") _, out("r9") _, out("r10") _, out("r11") _,
+            out("r12") _, out("lr") _,
+        );
+    }
+    block
 }

@@ -26,7 +26,28 @@ pub(crate) fn unary(op: UnaryOp, x: f32) -> f32 {
 
 #[inline(never)]
 pub(crate) fn binary(op: BinaryOp, a: f32, b: f32) -> f32 {
-    positive_nan(if op == BinaryOp::Pow { libm::powf(a, b) } else { libm::fmodf(a, b) })
+    positive_nan(if op == BinaryOp::Pow { libm::powf(a, b) } else { remainder(a, b) })
+}
+
+/// C's `fmod` by long division, in which every step is exact. `libm`'s links a panic.
+fn remainder(dividend: f32, divisor: f32) -> f32 {
+    let (mut left, least) = (dividend.abs(), divisor.abs());
+    if !left.is_finite() || least.is_nan() || least == 0.0 {
+        return f32::NAN;
+    }
+    // The range of `f32` allows at most 277 doublings.
+    let (mut multiple, mut doublings) = (least, 0);
+    while multiple * 2.0 <= left {
+        (multiple, doublings) = (multiple * 2.0, doublings + 1);
+    }
+    for _ in 0..=doublings {
+        super::keep_rolled();
+        if multiple <= left {
+            left -= multiple;
+        }
+        multiple *= 0.5;
+    }
+    left.copysign(dividend)
 }
 
 /// Correctly rounded, so the same in hardware and software.

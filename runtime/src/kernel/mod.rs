@@ -11,6 +11,7 @@ pub(crate) mod conv;
 pub(crate) mod curve;
 pub(crate) mod dense;
 pub(crate) mod elementwise;
+#[cfg(not(arm_dsp))]
 pub(crate) mod integer;
 pub(crate) mod lookup;
 #[cfg(thumb1)]
@@ -39,30 +40,69 @@ pub(crate) mod math {
     }
 }
 
+#[cfg(arm_dsp)]
+pub(crate) use m4::integer;
+
 use crate::Fault;
 use crate::format::RequireFinite;
 use crate::memory::Memory;
 
-/// The index of the first NaN or infinity.
+/// Stops a loop being unrolled on a microcontroller, where that costs more flash and set-up than
+/// short loops win back, and would blur the cost model.
 #[inline(always)]
-pub(crate) fn first_non_finite(values: &[f32]) -> Option<u32> {
-    // On the bits, which is quicker than a comparison with or without an FPU.
-    let is_non_finite = |value: &f32| value.to_bits() << 1 >= 0xff00_0000;
-    values.iter().position(is_non_finite).map(|index| index as u32)
+pub(crate) fn keep_rolled() {
+    #[cfg(all(target_arch = "arm", target_os = "none"))]
+    // SAFETY: it does nothing.
+    unsafe {
+        core::arch::asm!("", options(nomem, nostack, preserves_flags));
+    }
 }
 
-/// Copies a few words. A call of `memcpy` would cost more than the copy on a microcontroller.
+/// Stops the optimiser putting off a value's computation, and spilling its inputs meanwhile.
+#[cfg(not(arm_dsp))]
 #[inline(always)]
-pub(crate) fn copy_short(to: &mut [f32], from: &[f32]) {
-    for (to, from) in to.iter_mut().zip(from) {
-        // SAFETY: a reference is valid to write.
-        unsafe { core::ptr::write_volatile(to, *from) };
+fn pinned(value: i32) -> i32 {
+    #[cfg(thumb1)]
+    // SAFETY: it does nothing.
+    unsafe {
+        core::arch::asm!("/* {} */", in(reg) value, options(nomem, nostack, preserves_flags));
+    }
+    value
+}
+
+/// Whether there is no NaN or infinity.
+///
+/// # Safety
+/// `values` is not empty.
+#[inline(always)]
+pub(crate) unsafe fn all_finite(values: &[f32]) -> bool {
+    cfg_select! {
+        // SAFETY: the caller's promise.
+        arm_fpu => unsafe { m4::all_finite(values) },
+        _ => values.iter().fold(true, |all, value| all & value.is_finite()),
+    }
+}
+
+/// Copies first to last. For a few words, a call of `memcpy` would cost more than the copy.
+///
+/// # Safety
+/// Both hold `len` words, and at least one. They may overlap.
+#[inline(always)]
+pub(crate) unsafe fn copy_words(mut to: *mut f32, mut from: *const f32, len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        core::hint::assert_unchecked(len > 0);
+        for _ in 0..len {
+            keep_rolled();
+            *to = *from;
+            (to, from) = (to.add(1), from.add(1));
+        }
     }
 }
 
 #[inline(never)]
 pub(crate) unsafe fn require_finite(op: &RequireFinite, memory: &Memory) -> Result<(), Fault> {
     // SAFETY: the span is verified.
-    let values = unsafe { memory.read(op.input.start, op.input.len) };
-    first_non_finite(values).map_or(Ok(()), |_| Err(Fault::Overflow))
+    let is_finite = unsafe { all_finite(memory.read(op.input.start, op.input.len)) };
+    is_finite.then_some(()).ok_or(Fault::Overflow)
 }

@@ -12,21 +12,21 @@ pub(super) fn vectorised<T>(work: impl FnOnce() -> T) -> T {
 }
 
 /// # Safety
-/// As [`Remaining::finish`].
+/// `remaining` is the rest of a layer with these inputs.
 #[inline(always)]
-pub(super) unsafe fn layer(inputs: impl Inputs, mut remaining: Remaining) {
+pub(super) unsafe fn wide_blocks(inputs: impl Inputs, remaining: &mut Remaining) {
     // SAFETY: the caller's promise, which each group of blocks keeps true.
     dispatch!(Level::new(), simd => unsafe {
-        blocks::<_, 4>(simd, inputs, &mut remaining);
-        blocks::<_, 2>(simd, inputs, &mut remaining);
-        remaining.finish(inputs);
+        blocks::<_, 4>(simd, inputs, remaining);
+        blocks::<_, 2>(simd, inputs, remaining);
+        blocks::<_, 1>(simd, inputs, remaining);
     })
 }
 
 /// Computes full blocks `N` at a time, so that no addition waits for the one before it.
 ///
 /// # Safety
-/// As [`Remaining::finish`].
+/// `remaining` is the rest of a layer with these inputs.
 #[inline(always)]
 unsafe fn blocks<S: Simd, const N: usize>(simd: S, inputs: impl Inputs, remaining: &mut Remaining) {
     let rows_in_block = inputs.width() + 1;
@@ -49,6 +49,7 @@ unsafe fn blocks<S: Simd, const N: usize>(simd: S, inputs: impl Inputs, remainin
             }
         }
         remaining.advance(N * FLOAT_BLOCK, inputs.width());
+        remaining.outputs -= N * FLOAT_BLOCK;
     }
 }
 

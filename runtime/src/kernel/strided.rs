@@ -17,6 +17,7 @@ impl Row {
     /// The row has one left.
     #[inline(always)]
     pub(super) unsafe fn next(&mut self) -> f32 {
+        super::keep_rolled();
         // SAFETY: the caller's promise.
         let value = unsafe { *self.start };
         self.start = self.start.wrapping_offset(self.stride);
@@ -44,6 +45,8 @@ pub(super) unsafe fn for_each_row<const N: usize>(
             row.start = row.start.wrapping_offset(view.strides[axis % 3] as isize);
         }
     };
+    // SAFETY: no verified size is zero.
+    unsafe { core::hint::assert_unchecked(shape[0] > 0 && shape[1] > 0 && shape[2] > 0) };
     for _ in 0..shape[0] {
         let mut rows = plane;
         for _ in 0..shape[1] {

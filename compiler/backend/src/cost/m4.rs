@@ -3,7 +3,7 @@
 //! The assembly loops are counted exactly. Figures for compiled code are measured and rounded up,
 //! and tests hold each one against a trace.
 
-use haltere_runtime::format::layout::{FLOAT_BLOCK, INTEGER_BLOCK, blocks};
+use haltere_runtime::format::layout::{FLOAT_BLOCK, blocks};
 use haltere_runtime::format::{Binary, Finish, Header, Instruction, IntegerDense, WeightWidth};
 use haltere_runtime::operator::{BinaryOp, ReduceOp, UnaryOp};
 
@@ -11,33 +11,27 @@ use haltere_runtime::operator::{BinaryOp, ReduceOp, UnaryOp};
 pub(super) fn checks(header: &Header) -> u64 {
     let [observations, actions, applied] =
         [header.observation_len, header.action.len, header.applied_action.len].map(u64::from);
-    170 + 8 * observations + 16 * actions + 9 * applied + 40 * applied.min(1)
+    let finite = |len: u64| 8 + 17 * (len / 4) + 8 * (len % 4);
+    130 + finite(observations) + finite(actions) + 7 * (actions + applied) + 15 * applied.min(1)
 }
 
-pub(super) fn instruction(instruction: Instruction) -> u64 {
+pub(super) fn instruction(instruction: Instruction, previous: Option<Instruction>) -> u64 {
     let wide = u64::from;
     match instruction {
-        Instruction::Dense(op) => {
-            40 + wide(op.rows) * (20 + float_layer(op.inputs, op.outputs, Inputs::All))
-        }
-        Instruction::ReluDense(op) => {
-            let listing = 90 * wide(op.inputs / 16) + 10 * wide(op.inputs % 16);
-            // With every input active it is the plain loop, so the worst may be all but one.
-            let most = (op.inputs.saturating_sub(2)..op.inputs)
-                .map(|active| float_layer(active, op.outputs, Inputs::Listed));
-            90 + listing + most.fold(float_layer(op.inputs, op.outputs, Inputs::All), u64::max)
-        }
-        Instruction::Curve(op) => 130 + 86 * wide(op.input.len / 4) + 40 * wide(op.input.len % 4),
+        Instruction::Return(_) => 0,
+        Instruction::Dense(op) => 90 + wide(op.rows) * float_layer(op.inputs, op.outputs),
+        Instruction::ReluDense(op) => 90 + relu_layer(op.inputs, op.outputs),
+        Instruction::Curve(op) => 140 + 81 * wide(op.input.len / 4) + 42 * wide(op.input.len % 4),
         Instruction::Unary(op) => 100 + wide(op.input.len) * unary(op.op),
         Instruction::Binary(op) => rows(op.shape, 160, 40 + binary_row(op)),
         Instruction::Move(op) => rows(op.shape, 120, 25 + 8 * wide(op.shape[2])),
-        Instruction::Select(op) => rows(op.shape, 170, 40 + 18 * wide(op.shape[2])),
+        Instruction::Select(op) => rows(op.shape, 170, 40 + 20 * wide(op.shape[2])),
         Instruction::MatMul(op) => rows(op.shape, 150, 35 + 11 * wide(op.shape[2])),
         Instruction::Reduce(op) => {
             let each = match op.op {
                 ReduceOp::Sum | ReduceOp::Product => 8,
-                ReduceOp::Min | ReduceOp::Max => 16,
-                ReduceOp::ArgMax => 22,
+                ReduceOp::Min | ReduceOp::Max => 18,
+                ReduceOp::ArgMax => 25,
             };
             rows([op.shape[0], op.shape[2], 0], 90, 70 + each * wide(op.shape[1]))
         }
@@ -46,13 +40,17 @@ pub(super) fn instruction(instruction: Instruction) -> u64 {
             let taps = op.height.kernel * op.width.kernel;
             let gather =
                 80 + 25 * wide(op.height.kernel) + wide(taps) * (35 + 8 * wide(op.channels));
-            let position = 30 + gather + float_layer(taps * op.channels, op.outputs, Inputs::All);
-            rows([op.height.output, op.width.output, 0], 100, position)
+            let position = gather + float_layer(taps * op.channels, op.outputs);
+            rows([op.height.output, op.width.output, 0], 160, position)
         }
-        Instruction::RequireFinite(op) => 50 + 8 * wide(op.input.len),
-        Instruction::Quantize(op) => 60 + 25 * wide(op.input.len.div_ceil(2)),
-        Instruction::IntegerDense(op) => integer_layer(op),
-        Instruction::Dequantize(op) => 50 + 15 * wide(op.input.len),
+        Instruction::RequireFinite(op) => 70 + 5 * wide(op.input.len),
+        Instruction::Quantize(op) => 45 + 27 * wide(op.input.len.div_ceil(2)),
+        Instruction::IntegerDense(op) => {
+            // A run of them saves and restores registers once.
+            let is_first = !matches!(previous, Some(Instruction::IntegerDense(_)));
+            integer_layer(op) + if is_first { 55 } else { 0 }
+        }
+        Instruction::Dequantize(op) => 35 + 15 * wide(op.input.len),
     }
 }
 
@@ -60,21 +58,29 @@ fn rows(shape: [u32; 3], fixed: u64, each: u64) -> u64 {
     fixed + u64::from(shape[0]) * (25 + u64::from(shape[1]) * each)
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Inputs {
-    All,
-    Listed,
+/// A block of `width` outputs, whose loop costs these beyond its rows: for four inputs, and for one.
+fn float_block(inputs: u32, width: usize, [for_four, for_one]: [u64; 2]) -> u64 {
+    let (groups, rest, width) = (u64::from(inputs / 4), u64::from(inputs % 4), width as u64);
+    let row = 3 * width + width.div_ceil(8) + u64::from(width == 1);
+    22 + 2 * width + groups * (4 * row + for_four) + rest * (row + for_one)
 }
 
-fn float_layer(inputs: u32, outputs: u32, kind: Inputs) -> u64 {
-    let (groups, rest) = (u64::from(inputs / 4), u64::from(inputs % 4));
-    let (group_overhead, single_overhead) = if kind == Inputs::All { (8, 6) } else { (17, 9) };
-    let block = |width: usize| {
-        let width = width as u64;
-        let row = 3 * width + width.div_ceil(8) + u64::from(width == 1);
-        24 + 2 * width + groups * (4 * row + group_overhead) + rest * (row + single_overhead)
+fn float_layer(inputs: u32, outputs: u32) -> u64 {
+    let block = |width| float_block(inputs, width, [8, 6]);
+    25 + blocks(outputs as usize, FLOAT_BLOCK).map(block).sum::<u64>()
+}
+
+fn relu_layer(inputs: u32, outputs: u32) -> u64 {
+    let block = |width| match width {
+        // With every input active it is the plain loop, so the worst may be all but one.
+        FLOAT_BLOCK => {
+            float_block(inputs - 1, width, [17, 9]).max(float_block(inputs, width, [8, 6]))
+        }
+        _ => float_block(inputs, width, [26, 11]),
     };
-    90 + blocks(outputs as usize, FLOAT_BLOCK).map(block).sum::<u64>()
+    let listing = 30 + 88 * u64::from(inputs / 16) + 11 * u64::from(inputs % 16);
+    let blocks = blocks(outputs as usize, FLOAT_BLOCK).map(block).sum::<u64>();
+    25 + blocks + if outputs as usize >= FLOAT_BLOCK { listing } else { 0 }
 }
 
 fn integer_layer(op: &IntegerDense) -> u64 {
@@ -89,22 +95,21 @@ fn integer_layer(op: &IntegerDense) -> u64 {
         let finish = match op.finish {
             Finish::Sum => 1 + width,
             Finish::FixedRelu => 3 * width,
-            Finish::Relu => 6 + 11 * width / 2,
-            Finish::Curve | Finish::FlatCurve => 6 + 9 * width,
+            Finish::Relu => 7 + 11 * width / 2,
+            Finish::Curve | Finish::FlatCurve => 9 + 9 * width,
         };
-        17 + width + loading + pairs * pair + finish
+        15 + width + loading + pairs * pair + finish
     };
-    let calls = u64::from((op.outputs & 6).count_ones()) + u64::from(op.outputs >= 8);
-    let call = if pairs > 16 { 160 } else { 105 };
-    55 + calls * call + blocks(op.outputs as usize, INTEGER_BLOCK).map(block).sum::<u64>()
+    let entry = if pairs > 16 { 135 } else { 75 };
+    entry + block(op.block.outputs() as usize) * u64::from(op.outputs() / op.block.outputs())
 }
 
 fn unary(op: UnaryOp) -> u64 {
     match op {
-        UnaryOp::Relu => 11,
+        UnaryOp::Relu => 14,
         UnaryOp::Neg | UnaryOp::Abs | UnaryOp::Sign => 40,
-        UnaryOp::Sqrt => 80,
-        UnaryOp::Floor | UnaryOp::Ceil | UnaryOp::Round | UnaryOp::Trunc => 100,
+        UnaryOp::Sqrt => 130,
+        UnaryOp::Floor | UnaryOp::Ceil | UnaryOp::Round | UnaryOp::Trunc => 140,
         UnaryOp::RoundHalf => 150,
         UnaryOp::Exp | UnaryOp::Log | UnaryOp::Log1P | UnaryOp::Atan => 220,
         UnaryOp::ExpM1 | UnaryOp::Tanh => 320,
@@ -124,9 +129,9 @@ fn binary_row(op: &Binary) -> u64 {
     match op.op {
         BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul => arithmetic(1),
         BinaryOp::Div => arithmetic(14),
-        BinaryOp::Min | BinaryOp::Max => 19 * len,
+        BinaryOp::Min | BinaryOp::Max => 21 * len,
         BinaryOp::Less | BinaryOp::LessEqual | BinaryOp::Equal => 40 * len,
         BinaryOp::Pow => 600 * len,
-        BinaryOp::Rem => 4000 * len,
+        BinaryOp::Rem => 7000 * len,
     }
 }

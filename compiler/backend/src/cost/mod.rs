@@ -44,13 +44,13 @@ pub struct Layer {
 /// Works out the cost from the instructions alone.
 pub fn estimate(image: &Image, Cpu::M4: Cpu) -> Cost {
     let header = image.header();
-    let labels = String::from_utf8_lossy(header.labels);
-    let mut layers: Vec<Layer> = Vec::new();
+
+    let (mut layers, mut previous) = (Vec::<Layer>::new(), None);
     for (instruction, label) in
-        image.instructions().zip(labels.lines().chain(std::iter::repeat("")))
+        image.instructions().zip(image.labels().lines().chain(std::iter::repeat("")))
     {
         let (operation, weight_bytes) = describe(instruction);
-        let worst_case_cycles = m4::instruction(instruction);
+        let worst_case_cycles = m4::instruction(instruction, previous.replace(instruction));
         match layers.last_mut().filter(|_| label.is_empty()) {
             Some(layer) => {
                 if !layer.operation.split(", ").any(|known| known == operation) {
@@ -103,8 +103,8 @@ fn describe(instruction: Instruction) -> (String, u64) {
             };
             let couple = layout::integer_couple_len(op.pairs, op.width, op.finish);
             let text =
-                format!("dense {}→{} {}{ending}", 2 * op.pairs, op.outputs, name(&op.width).0);
-            (text, 2 * u64::from(couple) * u64::from(op.outputs))
+                format!("dense {}→{} {}{ending}", 2 * op.pairs, op.outputs(), name(&op.width).0);
+            (text, 2 * u64::from(couple) * u64::from(op.outputs()))
         }
         Instruction::Curve(_) => ("activation".into(), 0),
         Instruction::Unary(op) => name(&op.op),

@@ -1,7 +1,7 @@
 //! Merges a ReLU into the layer after it, which then skips the inputs that are zero.
 
 use super::{Dataflow, Plan, Work};
-use crate::program::Op;
+use crate::program::{Buffer, Op};
 use haltere_runtime::format::Encoding;
 use haltere_runtime::operator::UnaryOp;
 
@@ -16,6 +16,10 @@ impl Plan {
                     Work::Plain(Op::Unary { input: before, op: UnaryOp::Relu, .. })
                         if before.len == after.len
                             && before.start.buffer != self.ports.observation.start.buffer
+                            && !matches!(
+                                self.buffers[before.start.buffer.0],
+                                Buffer::Constant(_)
+                            )
                             && flow.is_settled(before.start, relu) =>
                     {
                         Some((index, before, after))

@@ -23,6 +23,7 @@ pub(crate) enum Work {
 #[derive(Clone, Debug)]
 pub(crate) struct IntegerLayer {
     pub(crate) words: Vec<u32>,
+    /// An even number.
     pub(crate) outputs: usize,
     pub(crate) width: WeightWidth,
     pub(crate) finish: Finish,
@@ -43,6 +44,7 @@ pub(crate) struct Plan {
     /// Its observation is a whole buffer that no stage writes: the caller's own slice.
     pub(crate) ports: Ports,
     pub(crate) hidden_encoding: Encoding,
+    pub(crate) hidden_step: f32,
     pub(crate) integer_action_scale: f32,
 }
 
@@ -53,6 +55,7 @@ impl Plan {
             stages: Vec::new(),
             ports: ports.clone(),
             hidden_encoding: Encoding::Float,
+            hidden_step: 1.0,
             integer_action_scale: 1.0,
         };
         for step in &program.steps {

@@ -63,7 +63,8 @@ pub(super) fn rewrite(
             let integers = integer_buffer(&mut rewritten, weights.outputs());
             if plan.ports.hidden == Some(link.activated) {
                 rewritten.ports.hidden = Some(integers.start.take(weights.outputs()));
-                rewritten.hidden_encoding = Encoding::Integer(fixed.steps[0] as f32);
+                (rewritten.hidden_encoding, rewritten.hidden_step) =
+                    (Encoding::Integer, fixed.steps[0] as f32);
             }
             works.push(Work::IntegerDense { out: integers.start, input, layer });
             integer_inputs.insert(link.stage, (integers, fixed));

@@ -29,6 +29,25 @@ struct Normaliser {
 impl Normaliser {
     const NONE: Self = Self { gain: 1.0, offset: 0.0, low: f64::NEG_INFINITY, high: f64::INFINITY };
 
+    /// The centre and scale that fit in 16 bits every input whose result is from `low` to `high`.
+    fn conversion(&self, low: f64, high: f64) -> [f32; 2] {
+        let bounded = |scale: f64| scale.clamp(-1e30, 1e30) as f32;
+        let input = |result: f64| (result - self.offset) / self.gain;
+        let (low, high) = (low.max(self.low), high.min(self.high));
+        let (centre, reach) =
+            (input(f64::midpoint(low, high)), (high - low) / 2.0 / self.gain.abs());
+        // A power of two, about zero if possible, is a plain fixed-point format: cheap without an FPU.
+        let round_reach = reach.log2().ceil().exp2();
+        let round_centre = if centre.abs() + reach <= round_reach { 0.0 } else { centre };
+        let is_unclipped = |x: f64| (self.low..=self.high).contains(&(self.gain * x + self.offset));
+        if is_unclipped(round_centre - round_reach) && is_unclipped(round_centre + round_reach) {
+            [round_centre as f32, bounded(32768.0 / round_reach)]
+        } else {
+            // Saturating at a clip is the clip.
+            [centre as f32, bounded(32768.0 / reach)]
+        }
+    }
+
     /// This normaliser, with `op` by `constant` done first.
     fn after(self, op: BinaryOp, constant: f64) -> Option<Self> {
         let Self { gain, offset, low, high } = self;
@@ -78,11 +97,7 @@ pub(super) fn convert(
         let middle = f64::midpoint(least, most);
         // An element that never moved gives no scale but its own size.
         let reach = if most > least { HEADROOM * (most - middle) } else { middle.abs().max(1.0) };
-        // Saturating at a clip is the clip.
-        let (low, high) =
-            ((middle - reach).max(normaliser.low), (middle + reach).min(normaliser.high));
-        let centre = ((f64::midpoint(low, high) - normaliser.offset) / normaliser.gain) as f32;
-        let scale = (normaliser.gain * 65536.0 / (high - low)).clamp(-1e30, 1e30) as f32;
+        let [centre, scale] = normaliser.conversion(middle - reach, middle + reach);
         let fine_step = normaliser.gain / f64::from(scale);
         entry.scales.push([centre, scale]);
         entry.fixed.steps.push(fine_step * coarseness);

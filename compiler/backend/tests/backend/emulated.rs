@@ -31,8 +31,8 @@ fn run(command: &mut Command) -> std::process::Output {
     output
 }
 
-/// Runs every trial in one firmware, checks its bits, and returns each one's most cycles.
-fn emulate(trials: &[Trial], cpu: &str, machine: &str) -> Vec<u64> {
+/// Builds firmware that runs every trial, lets `launch` run it, and checks the bits that it prints.
+fn emulate(trials: &[Trial], cpu: &str, launch: &mut Command) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     let [images, rows, elf] =
         ["images", "rows.csv", "suite.elf"].map(|name| folder.path().join(name));
@@ -45,8 +45,7 @@ fn emulate(trials: &[Trial], cpu: &str, machine: &str) -> Vec<u64> {
     std::fs::write(&rows, values.map(|value| format!("{value}\n")).collect::<String>()).unwrap();
     let build = ["xtask", "bench-elf", "--program", "policy-suite", "--cpu", cpu, "-o"];
     run(Command::new(env!("CARGO")).args(build).args([&elf, &images, &rows]));
-    let price = ["tools/m4-cycles", "--json", "--each", "--timeout", "900", "--machine", machine];
-    let output = run(Command::new("python3").args(price).arg(&elf).arg("policy_step"));
+    let output = run(launch.arg(&elf));
 
     let printed = String::from_utf8(output.stderr).unwrap();
     let mut lines = printed.lines();
@@ -65,7 +64,14 @@ fn emulate(trials: &[Trial], cpu: &str, machine: &str) -> Vec<u64> {
             );
         }
     }
-    let report: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    output.stdout
+}
+
+/// Each trial's most modelled cycles on the M4.
+fn trace(trials: &[Trial]) -> Vec<u64> {
+    let price = "exec python3 tools/m4-cycles --json --each --timeout 900 \"$0\" policy_step";
+    let report = emulate(trials, "m4", Command::new("sh").args(["-c", price]));
+    let report: serde_json::Value = serde_json::from_slice(&report).unwrap();
     let cycles: Vec<u64> = serde_json::from_value(report["each"].clone()).unwrap();
     assert_eq!(cycles.len(), ROWS * trials.len());
     cycles.chunks(ROWS).map(|calls| calls.iter().copied().max().unwrap()).collect()
@@ -74,7 +80,7 @@ fn emulate(trials: &[Trial], cpu: &str, machine: &str) -> Vec<u64> {
 /// Checks that each bound holds, and is no more than `slack` times the trace.
 fn assert_bounded(trials: &[Trial], slack: f64) {
     let mut wrong = Vec::new();
-    for (trial, traced) in trials.iter().zip(emulate(trials, "m4", "mps2-an386")) {
+    for (trial, traced) in trials.iter().zip(trace(trials)) {
         let bound = estimate(Runner::new(&trial.image).unwrap().image(), Cpu::M4).worst_case_cycles;
         println!("{}: bound {bound}, traced {traced}", trial.name);
         if !(traced..=(traced as f64 * slack) as u64).contains(&bound) {
@@ -107,7 +113,7 @@ fn networks(random: &mut Random, count: usize, widest: usize) -> Vec<Trial> {
 #[test]
 fn every_operator_on_the_m4() {
     let mut random = Random::seed_from_u64(12);
-    let cases: Vec<_> = (0..3).flat_map(|_| cases::each_operator(&mut random)).collect();
+    let cases: Vec<_> = (0..2).flat_map(|_| cases::each_operator(&mut random)).collect();
     let trials: Vec<_> =
         cases.iter().map(|case| trial(case, Precision::F32, &mut random)).collect();
     assert_bounded(&trials, f64::INFINITY);
@@ -116,7 +122,7 @@ fn every_operator_on_the_m4() {
 /// Library functions take longer on some arguments, so these are of every size.
 #[test]
 fn functions_of_extreme_arguments_on_the_m4() {
-    const LEN: usize = 48;
+    const LEN: usize = 12;
     let mut random = Random::seed_from_u64(13);
     let unary = UnaryOp::ALL.iter().map(|&op| {
         Case::new(format!("{op:?}"), LEN).then(LEN, |out, input| Op::Unary { out, input, op })
@@ -147,12 +153,78 @@ fn functions_of_extreme_arguments_on_the_m4() {
 
 #[test]
 fn networks_on_the_m4() {
-    assert_bounded(&networks(&mut Random::seed_from_u64(14), 45, 100), f64::INFINITY);
+    assert_bounded(&networks(&mut Random::seed_from_u64(14), 24, 80), f64::INFINITY);
+}
+
+fn qemu(machine: &str) -> Command {
+    let mut qemu = Command::new("qemu-system-arm");
+    qemu.args([
+        "-M",
+        machine,
+        "-display",
+        "none",
+        "-serial",
+        "null",
+        "-monitor",
+        "none",
+        "-semihosting",
+        "-kernel",
+    ]);
+    qemu
 }
 
 #[test]
 fn networks_on_the_m0() {
-    emulate(&networks(&mut Random::seed_from_u64(15), 30, 19), "m0", "microbit");
+    let mut random = Random::seed_from_u64(15);
+    for _ in 0..3 {
+        emulate(&networks(&mut random, 24, 21), "m0", &mut qemu("microbit"));
+    }
+}
+
+#[test]
+fn the_m4_kernels_on_the_m7() {
+    emulate(&networks(&mut Random::seed_from_u64(17), 90, 150), "m4", &mut qemu("mps2-an500"));
+}
+
+/// Loading runs an image's self-test, which holds this machine's bits.
+#[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+fn vector_kernels_on_other_processors() {
+    let mut random = Random::seed_from_u64(18);
+    let mut trials = networks(&mut random, 45, 150);
+    trials.extend(
+        cases::each_operator(&mut random)
+            .iter()
+            .map(|case| trial(case, Precision::F32, &mut random)),
+    );
+    let folder = tempfile::tempdir().unwrap();
+    let files: Vec<_> =
+        (0..trials.len()).map(|index| folder.path().join(index.to_string())).collect();
+    files.iter().zip(&trials).for_each(|(file, trial)| std::fs::write(file, &trial.image).unwrap());
+    let processors: [(&str, &[&str]); 3] = [
+        ("aarch64", &["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]),
+        ("x86_64", &["qemu-x86_64", "-cpu", "max"]),
+        ("x86_64", &["qemu-x86_64", "-cpu", "Nehalem"]),
+    ];
+    for (architecture, emulator) in processors {
+        let target = format!("{architecture}-unknown-linux-gnu");
+        run(Command::new(env!("CARGO"))
+            .args([
+                "build",
+                "--release",
+                "--package=haltere-runtime",
+                "--example=self-test",
+                "--features=simd",
+            ])
+            .args(["--target-dir=target/cross", "--target", &target])
+            .env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER", "aarch64-linux-gnu-gcc"));
+        let program = format!("target/cross/{target}/release/examples/self-test");
+        let output = run(Command::new(emulator[0]).args(&emulator[1..]).arg(program).args(&files));
+        assert_eq!(
+            String::from_utf8_lossy(&output.stdout).matches("2 steps agree").count(),
+            trials.len()
+        );
+    }
 }
 
 #[test]

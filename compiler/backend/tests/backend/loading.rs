@@ -2,7 +2,7 @@
 
 use crate::cases::{self, Case, Random};
 use haltere_backend::{ImageBuffer, Options, Precision, assemble, repair_checksum};
-use haltere_runtime::format::Prefix;
+
 use haltere_runtime::{Image, LoadError, Mapping, Policy};
 use rand::prelude::*;
 
@@ -92,11 +92,11 @@ fn an_altered_image_with_a_good_checksum_is_refused_or_stays_in_its_memory() {
     let (tries, mut ran) = (60_000, 0);
     for _ in 0..tries {
         let mut image = images.choose(&mut random).unwrap().clone();
-        let prefix: Prefix = bytemuck::pod_read_unaligned(&image[..size_of::<Prefix>()]);
+        let sections = Image::verify(ImageBuffer::new(&image).bytes()).unwrap().header().sections;
         for _ in 0..random.random_range(1..4) {
             let at = match random.random_range(0..4) {
-                0 => random.random_range(0..64),
-                _ => random.random_range(prefix.program_start..prefix.program_end) as usize,
+                0 => random.random_range(0..sections.program) as usize,
+                _ => random.random_range(sections.program..sections.observations) as usize,
             };
             let choices = [
                 0,

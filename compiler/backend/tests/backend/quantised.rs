@@ -64,7 +64,8 @@ fn no_sum_overflows_with_every_weight_and_input_at_its_limit() {
             for far in [-1e6f32, 1e6] {
                 let mut action = [0.0; 4];
                 assert_eq!(quantised.step(&vec![far; inputs], &mut action), Ok(Range::Saturated));
-                let limit = 1.5 * sign * far.signum() * inputs as f32;
+                // Half as much again as was calibrated, up to a power of two.
+                let limit = 2.0 * sign * far.signum() * inputs as f32;
                 assert!(
                     action.iter().all(|got| (got - limit).abs() < 0.25 + 0.01 * limit.abs()),
                     "{action:?}"

@@ -16,13 +16,17 @@ fn main() -> ! {
     let input = input();
     let mut policy = None;
     let (action, scratch) = MEMORY.split_at_mut(64);
-    let loading = stack_depth(|| policy = Policy::load(input.image, scratch).ok());
+    let mut scratch = Some(scratch);
+    let loading = stack_depth(&mut || {
+        policy = scratch.take().and_then(|scratch| Policy::load(input.image, scratch).ok())
+    });
     let Some(policy) = &mut policy else { semihosting::process::exit(1) };
     let image: Image = *policy.image();
     let observation = input.values.get(..image.observations().len()).unwrap_or_default();
     let action = action.get_mut(..image.actions().len()).unwrap_or_default();
     let mut stepped = false;
-    let stepping = stack_depth(|| stepped = opaque_policy_step()(policy, observation, action).is_ok());
+    let stepping =
+        stack_depth(&mut || stepped = opaque_policy_step()(policy, observation, action).is_ok());
     for depth in [loading, stepping] {
         let digits = [1000, 100, 10, 1].map(|unit| b'0' + (depth / unit % 10) as u8);
         for byte in digits.into_iter().chain([b'\n']) {
@@ -33,18 +37,14 @@ fn main() -> ! {
 }
 
 #[inline(never)]
-fn stack_depth(work: impl FnOnce()) -> usize {
+fn stack_depth(work: &mut dyn FnMut()) -> usize {
     let top: *mut u32;
     // SAFETY: with no interrupts, nothing uses the RAM below the stack pointer but `work`.
     unsafe {
         core::arch::asm!("mov {}, sp", out(reg) top);
-        (1..=PAINTED_WORDS).for_each(|depth| top.sub(depth).write_volatile(PAINT));
-        out_of_line(work);
-        4 * (1..=PAINTED_WORDS).rfind(|&depth| top.sub(depth).read_volatile() != PAINT).unwrap_or(0)
+        let words = core::hint::black_box(PAINTED_WORDS);
+        (1..words).for_each(|depth| top.sub(depth).write_volatile(PAINT));
+        work();
+        4 * (1..words).rfind(|&depth| top.sub(depth).read_volatile() != PAINT).unwrap_or(0)
     }
-}
-
-#[inline(never)]
-fn out_of_line(work: impl FnOnce()) {
-    work();
 }

@@ -10,7 +10,11 @@ type Step = fn(&mut Policy, &[i16], &mut [i32]) -> Result<Range, Fault>;
 /// The integer interface, under a name that a trace can find.
 #[unsafe(no_mangle)]
 #[inline(never)]
-fn policy_step_integer(policy: &mut Policy, observation: &[i16], action: &mut [i32]) -> Result<Range, Fault> {
+fn policy_step_integer(
+    policy: &mut Policy,
+    observation: &[i16],
+    action: &mut [i32],
+) -> Result<Range, Fault> {
     policy.step_integer(observation, action)
 }
 

@@ -21,8 +21,8 @@ fn main() -> ! {
         for _ in 0..ROWS {
             action.fill(0.0);
             let observation = values.split_off(..image.observations().len()).unwrap();
-            let outcome =
-                opaque_policy_step()(&mut policy, observation, action).map(|range| range == Range::Saturated);
+            let outcome = opaque_policy_step()(&mut policy, observation, action)
+                .map(|range| range == Range::Saturated);
             let checksum = format::CRC.checksum(bytemuck::cast_slice(action));
             semihosting::println!("{} {checksum}", outcome.map_or(2, u8::from));
         }

@@ -1,8 +1,10 @@
 //! Blocks of an `f32` layer, at a little over three cycles a multiply-add.
 //!
 //! The sums are in s16 and up, four inputs in s12 to s15, and eight weights at a time in s0 to s7.
+//! An input is active if its bits are a positive integer. That lets NaN through, as every NaN that a
+//! program can make on Arm is positive.
 
-use crate::kernel::dense::{Active, All};
+use crate::kernel::dense::{All, Block, Inputs, Listed, Rectified, Remaining};
 use core::arch::asm;
 
 /// Runs `$body` with these assembler macros for a block of `W` outputs:
@@ -68,18 +70,13 @@ macro_rules! block_asm {
     };
 }
 
-/// # Safety
-/// As [`crate::kernel::dense::Inputs::block`].
-#[inline(always)]
-pub(in crate::kernel) unsafe fn all<const W: usize>(
-    All(input): All,
-    block: *const f32,
-    out: *mut f32,
-) {
-    // SAFETY: it reads each input and its row once, and writes `W` outputs.
-    unsafe {
-        block_asm!(
-            r"
+impl<const W: usize> Block<W> for All<'_> {
+    #[inline(always)]
+    unsafe fn block(self, remaining: &mut Remaining) {
+        // SAFETY: it reads each input and its row once, and writes `W` outputs.
+        unsafe {
+            block_asm!(
+                r"
                 sums vldm, {block}
                 subs {left}, #4
                 blo 3f
@@ -98,26 +95,69 @@ pub(in crate::kernel) unsafe fn all<const W: usize>(
                 bne 4b
             5:  sums vstm, {out}
             ",
-            block = inout(reg) block => _,
-            input = inout(reg) input.as_ptr() => _,
-            left = inout(reg) input.len() => _,
-            out = inout(reg) out => _,
-        );
+                block = inout(reg) remaining.weights,
+                input = inout(reg) self.0.as_ptr() => _,
+                left = inout(reg) self.0.len() => _,
+                out = inout(reg) remaining.out,
+            );
+        }
     }
 }
 
-/// # Safety
-/// As [`crate::kernel::dense::Inputs::block`].
-#[inline(always)]
-pub(in crate::kernel) unsafe fn active<const W: usize>(
-    inputs: Active,
-    block: *const f32,
-    out: *mut f32,
-) {
-    // SAFETY: it reads each listed value, its index and that row once, and writes `W` outputs.
-    unsafe {
-        block_asm!(
-            r"
+impl<const W: usize> Block<W> for Rectified<'_> {
+    #[inline(always)]
+    unsafe fn block(self, remaining: &mut Remaining) {
+        // SAFETY: it reads each input and at most its row, and writes `W` outputs.
+        unsafe {
+            block_asm!(
+                r"
+            .macro if_active value, rows_on
+                cmp \value, #0
+                ble 6f
+                add {row}, {block}, #\rows_on * 4 * {w}
+                vmov s12, \value
+                row {row}, s12
+            6:
+            .endm
+                sums vldm, {block}
+                subs {left}, #4
+                blo 3f
+            2:  ldm {input}!, {{r0-r3}}
+                if_active r0, 0
+                if_active r1, 1
+                if_active r2, 2
+                if_active r3, 3
+                add {block}, #16 * {w}
+                subs {left}, #4
+                bhs 2b
+            3:  adds {left}, #4
+                beq 5f
+            4:  ldr r0, [{input}], #4
+                if_active r0, 0
+                add {block}, #4 * {w}
+                subs {left}, #1
+                bne 4b
+            5:  sums vstm, {out}
+            .purgem if_active
+            ",
+                block = inout(reg) remaining.weights,
+                input = inout(reg) self.0.as_ptr() => _,
+                left = inout(reg) self.0.len() => _,
+                out = inout(reg) remaining.out,
+                row = out(reg) _,
+                out("r0") _, out("r1") _, out("r2") _, out("r3") _,
+            );
+        }
+    }
+}
+
+impl<const W: usize> Block<W> for Listed<'_> {
+    #[inline(always)]
+    unsafe fn block(self, remaining: &mut Remaining) {
+        // SAFETY: it reads each listed value, its index and that row once, and writes `W` outputs.
+        unsafe {
+            block_asm!(
+                r"
                 sums vldm, {block}
                 subs {left}, #4
                 blo 3f
@@ -143,19 +183,20 @@ pub(in crate::kernel) unsafe fn active<const W: usize>(
                 bne 4b
             5:  sums vstm, {out}
             ",
-            row_shift = const (4 * W).ilog2(),
-            block = inout(reg) block => _,
-            values = inout(reg) inputs.values.as_ptr() => _,
-            indices = inout(reg) inputs.indices.as_ptr() => _,
-            left = inout(reg) inputs.values.len() => _,
-            out = inout(reg) out => _,
-            out("r0") _, out("r1") _, out("r2") _, out("r3") _,
-        );
+                row_shift = const (4 * W).ilog2(),
+                block = inout(reg) remaining.weights,
+                values = inout(reg) self.values.as_ptr() => _,
+                indices = inout(reg) self.indices.as_ptr() => _,
+                left = inout(reg) self.values.len() => _,
+                out = inout(reg) remaining.out,
+                out("r0") _, out("r1") _, out("r2") _, out("r3") _,
+            );
+        }
+        remaining.weights = remaining.weights.wrapping_add(W * self.width());
     }
 }
 
-/// Lists the inputs that are positive or NaN, and returns how many there are. Both have positive
-/// bits, as every NaN that a program can make on Arm is positive.
+/// Lists the active inputs, and returns how many there are.
 ///
 /// # Safety
 /// `values` and `indices` are as long as `input`.

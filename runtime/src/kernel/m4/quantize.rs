@@ -1,4 +1,4 @@
-//! From `f32` to `i16`, two values at a time. The sticky Q flag records saturation.
+//! From `f32` to `i16` and from `i32` back. The sticky Q flag records saturation.
 
 use core::arch::asm;
 
@@ -61,4 +61,31 @@ pub(in crate::kernel) unsafe fn quantize(
         );
     }
     flags & super::SATURATION_FLAG != 0
+}
+
+/// # Safety
+/// `scales` and `out` are as long as `sums`, which is not empty.
+#[inline(always)]
+pub(in crate::kernel) unsafe fn dequantize(sums: &[i32], scales: &[[f32; 2]], out: &mut [f32]) {
+    // SAFETY: it reads each sum and its scales once, and writes one output for each.
+    unsafe {
+        asm!(
+            "
+            2:  vldm {sums}!, {{s0}}
+                vcvt.f32.s32 s0, s0
+                vldm {scales}!, {{s2-s3}}
+                vmul.f32 s0, s0, s2
+                subs {left}, #1
+                vadd.f32 s0, s0, s3
+                vstm {out}!, {{s0}}
+                bne 2b
+            ",
+            sums = inout(reg) sums.as_ptr() => _,
+            scales = inout(reg) scales.as_ptr() => _,
+            out = inout(reg) out.as_mut_ptr() => _,
+            left = inout(reg) sums.len() => _,
+            out("d0") _, out("d1") _,
+            options(nostack),
+        );
+    }
 }
