@@ -10,7 +10,7 @@ pub struct Limit {
 }
 
 pub const BYTES: Limit = Limit { most: 64 << 20, what: "bytes, external weights included" };
-pub const NODES: Limit = Limit { most: 50_000, what: "nodes, with functions and loops unrolled" };
+pub const NODES: Limit = Limit { most: 10_000, what: "nodes, with functions and loops unrolled" };
 pub const NESTING: Limit = Limit { most: 16, what: "levels of functions and subgraphs" };
 pub const AXES: Limit = Limit { most: 8, what: "axes in a tensor" };
 pub const ELEMENTS: Limit = Limit { most: 1 << 24, what: "numbers in a tensor" };

@@ -105,10 +105,12 @@ fn inspect_shows_the_spec_and_the_costs() {
 fn a_refusal_names_the_way_out_and_leaves_the_old_file() {
     let sandbox = Sandbox::new();
     sandbox.write("old.hlt", "old");
+    sandbox.write("empty.toml", "");
     sandbox.write("typo.toml", "[action]\nmaping = 'clip'");
     let (sampled, looping, sac) =
         (case("refuse-sampled-action"), case("refuse-loop"), case("sb3-sac-pendulum"));
-    let refusals: [(&[&str], &[&str]); 8] = [
+    let refusals: [(&[&str], &[&str]); 9] = [
+        (&[&sac, "--spec", "empty.toml"], &["empty.toml: the spec is empty"]),
         (&[&sampled], &["RandomNormalLike", "hint: pass --deterministic"]),
         (&[&looping], &["Loop", "hint: "]),
         (&["missing.onnx"], &["cannot read missing.onnx"]),

@@ -114,6 +114,16 @@ impl Node {
         self.is_layer() || (matches!(self.op, Op::Binary(BinaryOp::Add)) && adds_to_layer())
     }
 
+    /// Whether it multiplies by a sigmoid, or by one less a sigmoid.
+    pub fn is_gate(&self, net: &Net) -> bool {
+        let is_sigmoid = |x: &Tensor| matches!(net.node(x.node).op, Op::Curve(Curve::Sigmoid));
+        let is_share = |x: &Tensor| match &*net.node(x.node) {
+            Node { op: Op::Binary(BinaryOp::Sub), inputs, .. } => is_sigmoid(&inputs[1]),
+            _ => is_sigmoid(x),
+        };
+        matches!(self.op, Op::Binary(BinaryOp::Mul)) && self.inputs.iter().any(is_share)
+    }
+
     /// Roughly how many multiply-adds it takes.
     fn work(&self) -> usize {
         match self.op {

@@ -56,12 +56,12 @@ pub fn find(survey: &Survey, states: &[State]) -> Result<Vec<usize>, Error> {
     }
     let name = |output: usize| model.outputs[output].name.as_str();
     let tensor = |output: usize| survey.output(output).tensor();
-    let is_candidate = |&output: &usize| {
-        let is_constant = tensor(output).is_some_and(|x| net.is_constant(x));
-        (!is_constant || survey.output(output).is_sampled())
-            && states.iter().all(|state| state.output != output)
+    let results: Vec<_> =
+        survey.outputs().filter(|&o| states.iter().all(|state| state.output != o)).collect();
+    let varies = |&output: &usize| {
+        survey.output(output).is_sampled() || !tensor(output).is_some_and(|x| net.is_constant(x))
     };
-    let mut left: Vec<_> = survey.outputs().filter(is_candidate).collect();
+    let mut left: Vec<_> = results.iter().copied().filter(varies).collect();
 
     // Unity ML-Agents splits a hybrid action into a continuous and a discrete output.
     for prefix in ["deterministic_", ""] {
@@ -78,7 +78,7 @@ pub fn find(survey: &Survey, states: &[State]) -> Result<Vec<usize>, Error> {
         &|output, _| !is_side_result_name(name(output)),
         &|output, _| is_action_name(name(output)),
         &|output, _| mentions(name(output), MEAN_WORDS),
-        &|output, left| is_sb3_triple(survey, left) && output == left[0],
+        &|output, _| has_action_first(survey, &results) && output == results[0],
         &|output, _| !inner[output],
         // A choice, before the scores that it was made from.
         &|output, _| {
@@ -114,10 +114,14 @@ pub fn find(survey: &Survey, states: &[State]) -> Result<Vec<usize>, Error> {
     }
 }
 
-/// Stable-Baselines3 returns the action, a value `[batch, 1]` and a log-probability `[batch]`.
-fn is_sb3_triple(survey: &Survey, outputs: &[usize]) -> bool {
-    let &[_, value, log_probability] = outputs else { return false };
-    matches!((survey.form(value).0, survey.form(log_probability).0), ([a, 1], [b]) if a == b)
+/// Whether the first of `outputs` is the action, by the shapes of those that follow. They are a
+/// value and a log-probability in Stable-Baselines3, and that, an entropy and a value in CleanRL.
+fn has_action_first(survey: &Survey, outputs: &[usize]) -> bool {
+    match outputs.iter().map(|&output| survey.form(output).0).collect::<Vec<_>>()[..] {
+        [_, [a, 1], [b]] => a == b,
+        [_, [a], [b], [c, 1]] => a == b && b == c,
+        _ => false,
+    }
 }
 
 /// Whether an output is one unbounded number, beside another output that is wider or squashed.

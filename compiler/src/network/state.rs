@@ -31,6 +31,21 @@ const STATE_WORDS: &[&str] = &[
     "carry",
 ];
 
+const OBSERVATION_WORDS: &[&str] = &[
+    "obs",
+    "observation",
+    "observations",
+    "action",
+    "actions",
+    "command",
+    "commands",
+    "cmd",
+    "goal",
+    "target",
+    "mask",
+    "masks",
+];
+
 /// The pairs that a spec states.
 pub fn stated(model: &Model, pairs: &BTreeMap<String, String>) -> Result<Vec<State>, Error> {
     let state = |(input, output): (&String, &String)| {
@@ -40,47 +55,43 @@ pub fn stated(model: &Model, pairs: &BTreeMap<String, String>) -> Result<Vec<Sta
     pairs.iter().map(state).collect()
 }
 
+/// Why an input and an output seem to be a pair, from the best reason to the weakest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Evidence {
+    SameName,
+    /// A gate carries the input over, as with a GRU's state and an LSTM's cell.
+    Gated,
+    /// The output is a hidden layer, or both names sound recurrent.
+    Hidden,
+    /// The names match, but the input is the first, and `state` may mean the observation.
+    SameNameAsFirst,
+    /// The output is a hidden layer, but the input is the first.
+    Doubtful,
+}
+
 /// Finds the pairs by name, and the rest by structure. `actions` are outputs known not to be state.
 pub fn find(survey: &Survey, actions: &[usize]) -> Vec<State> {
     let Model { inputs, outputs, .. } = survey.model;
-    let stem = |name: &str| {
-        let mut words = words(name);
-        words.retain(|word| !END_WORDS.contains(&word.as_str()));
-        words
-    };
     let inner = survey.inner_outputs();
     let mut candidates = Vec::new();
-    for (input, port) in inputs.iter().enumerate() {
-        let distances = distances_from(survey, survey.inputs[input].node);
+    for input in 0..inputs.len() {
+        let paths = paths_from(survey, survey.inputs[input].node);
         for output in survey.outputs().filter(|output| !actions.contains(output)) {
-            let (name, tensor) = (&outputs[output].name, survey.output(output).tensor());
-            if is_action_name(name) || tensor.is_some_and(|x| x.len() != survey.inputs[input].len())
-            {
-                continue;
-            }
-            let same_name = !stem(name).is_empty() && stem(name) == stem(&port.name);
-            let distance = tensor.and_then(|x| distances.get(&x.node).copied());
-            let sounds_recurrent = mentions(&port.name, STATE_WORDS);
-            let is_observation = mentions(&port.name, &["obs", "observation", "observations"])
-                || (input == 0 && !sounds_recurrent);
-            let is_recurrent = inner[output] || (sounds_recurrent && mentions(name, STATE_WORDS));
-            let same_shape = tensor.is_some_and(|x| x.shape == port.shape);
-            let fits = is_recurrent && !is_observation && distance.is_some();
-            if (same_name && !is_observation) || (fits && (same_shape || sounds_recurrent)) {
-                candidates.push(((!same_name, distance), State { input, output }));
-            } else if same_name && inner[output] && inputs.len() > 1 {
-                candidates.push(((true, Some((usize::MAX, 0))), State { input, output }));
+            let path = survey.output(output).tensor().and_then(|x| paths.get(&x.node));
+            let state = State { input, output };
+            if let Some(evidence) = evidence(survey, state, path, inner[output]) {
+                candidates.push((evidence, path.map(|path| path.distance), state));
             }
         }
     }
     // The nearest first: an LSTM's cell reaches its next value before it reaches the next `h`.
-    candidates.sort_by_key(|&(rank, _)| rank);
+    candidates.sort_by_key(|&(evidence, distance, _)| (evidence, distance));
     let mut states: Vec<State> = Vec::new();
-    for (_, new) in candidates {
+    for (evidence, _, new) in candidates {
         let leaves_a_policy = states.len() + 1 < inputs.len().min(outputs.len());
-        if leaves_a_policy
-            && states.iter().all(|old| old.input != new.input && old.output != new.output)
-        {
+        let is_free = states.iter().all(|old| old.input != new.input && old.output != new.output);
+        let has_twin = states.iter().any(|old| inputs[old.input].shape == inputs[new.input].shape);
+        if leaves_a_policy && is_free && (evidence != Evidence::Doubtful || has_twin) {
             states.push(new);
         }
     }
@@ -88,19 +99,72 @@ pub fn find(survey: &Survey, actions: &[usize]) -> Vec<State> {
     states
 }
 
-/// For each node that depends on `source`, the fewest layers, and then operations, between them.
-fn distances_from(survey: &Survey, source: NodeId) -> HashMap<NodeId, (usize, usize)> {
+fn evidence(
+    survey: &Survey,
+    state: State,
+    path: Option<&Path>,
+    is_inner: bool,
+) -> Option<Evidence> {
+    let (input, name) =
+        (&survey.model.inputs[state.input], &survey.model.outputs[state.output].name);
+    let tensor = survey.output(state.output).tensor();
+    if is_action_name(name) || tensor.is_some_and(|x| x.len() != survey.inputs[state.input].len()) {
+        return None;
+    }
+    let stem = |name: &str| {
+        let mut words = words(name);
+        words.retain(|word| !END_WORDS.contains(&word.as_str()));
+        words
+    };
+    let sounds_recurrent = mentions(&input.name, STATE_WORDS);
+    let sounds_observed = !sounds_recurrent && mentions(&input.name, OBSERVATION_WORDS);
+    let is_doubtful = !sounds_recurrent && state.input == 0;
+    let same_name = !stem(name).is_empty() && stem(name) == stem(&input.name);
+    if same_name && is_doubtful {
+        return is_inner.then_some(Evidence::SameNameAsFirst);
+    }
+    if same_name && (is_inner || !sounds_observed) {
+        return Some(Evidence::SameName);
+    }
+    let (path, tensor) = (path.filter(|_| !sounds_observed)?, tensor?);
+    if path.is_gated && (is_inner || path.also_through_layer) {
+        return Some(Evidence::Gated);
+    }
+    // A linear result that feeds the actor is more likely an estimate, say of a velocity.
+    let is_activation = is_inner
+        && tensor.shape == input.shape
+        && !survey.net.node(tensor.node).is_linear(&survey.net);
+    let is_hidden =
+        is_activation || (sounds_recurrent && (is_inner || mentions(name, STATE_WORDS)));
+    is_hidden.then_some(if is_doubtful { Evidence::Doubtful } else { Evidence::Hidden })
+}
+
+/// How a node depends on an input.
+#[derive(Clone, Copy, Default)]
+struct Path {
+    /// The fewest layers, and then operations, between them.
+    distance: (usize, usize),
+    /// Whether a way that passes no layer is multiplied by a sigmoid.
+    is_gated: bool,
+    also_through_layer: bool,
+}
+
+fn paths_from(survey: &Survey, source: NodeId) -> HashMap<NodeId, Path> {
     let outputs = survey.outputs().filter_map(|output| survey.output(output).tensor());
-    let mut distances = HashMap::from([(source, (0, 0))]);
+    let mut paths = HashMap::from([(source, Path::default())]);
     for id in survey.net.ancestors(outputs) {
         let node = survey.net.node(id);
-        if let Some(&(layers, steps)) =
-            node.inputs.iter().filter_map(|x| distances.get(&x.node)).min()
-        {
-            distances.insert(id, (layers + usize::from(node.is_layer()), steps + 1));
-        }
+        let before: Vec<_> =
+            node.inputs.iter().filter_map(|x| paths.get(&x.node).copied()).collect();
+        let Some((layers, steps)) = before.iter().map(|path| path.distance).min() else { continue };
+        let layers = layers + usize::from(node.is_layer());
+        let is_gated =
+            layers == 0 && (node.is_gate(&survey.net) || before.iter().any(|path| path.is_gated));
+        let also_through_layer =
+            node.is_layer() || before.iter().any(|path| path.also_through_layer);
+        paths.insert(id, Path { distance: (layers, steps + 1), is_gated, also_through_layer });
     }
-    distances
+    paths
 }
 
 pub fn check_size(survey: &Survey, State { input, output }: State) -> Result<(), Error> {

@@ -1,6 +1,7 @@
 //! Reads an ONNX file into memory: whole, within limits, and with its functions inlined.
 
 mod functions;
+mod order;
 pub mod tensor;
 mod weights;
 
@@ -70,6 +71,7 @@ impl Model {
         if !model.functions.is_empty() {
             functions::inline(&mut graph, bytes)?;
         }
+        order::sort(&mut graph);
         weights::load_external(&mut graph, folder, bytes.len())?;
 
         let weights: HashSet<_> = graph.initializer.iter().map(|tensor| &tensor.name).collect();

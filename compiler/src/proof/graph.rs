@@ -96,6 +96,16 @@ fn rewrite(graph: &mut GraphProto, values: &Values) -> Result<(), String> {
     for mut original in std::mem::take(&mut graph.node) {
         // tract wants names to be unique, and falls back on the output's.
         original.name.clear();
+        // It also panics if an output is left out before one that is not.
+        let last =
+            original.output.iter().rfind(|name| !name.is_empty()).cloned().unwrap_or_default();
+        for (position, name) in
+            original.output.iter_mut().enumerate().take_while(|(_, name)| **name != last)
+        {
+            if name.is_empty() {
+                *name = format!("{last}#{position}");
+            }
+        }
         if let Some(ignored) = original.attribute.iter().find(|it| is_ignored(&original, it)) {
             return Err(format!("ignores the attribute {} of {}", ignored.name, original.op_type));
         }

@@ -112,8 +112,8 @@ fn a_graph_past_a_limit_is_refused() {
     let cube = Graph::new("t = Transpose x\ns = Mul x t\nc = MatMul s s\ny = MatMul x c", "y");
     assert_refused(cube.input("x", &[1, 400]).compile(""), &["multiply-adds"]);
     let mut long = Graph::identity(1);
-    long.0.node.resize(50_001, node("z = Relu x"));
-    assert_refused(long.compile(""), &["50000 nodes"]);
+    long.0.node.resize(10_001, node("z = Relu x"));
+    assert_refused(long.compile(""), &["10000 nodes"]);
 }
 
 /// Changes one thing about a graph, as a careless edit or a faulty exporter might.

@@ -93,6 +93,16 @@ fn states_are_paired_by_structure_whatever_their_order() {
 }
 
 #[test]
+fn an_observation_may_be_called_state() {
+    let nodes = "linear = MatMul state w\ngate = Sigmoid linear\nnew_state = Mul gate h\ny = MatMul new_state w";
+    let graph = Graph::new(nodes, "y new_state").input("state", &[1, 2]).input("h", &[1, 2]);
+    assert_eq!(
+        graph.weights("w", &[2, 2]).compile("").unwrap().notes[0],
+        "observation: input \"state\""
+    );
+}
+
+#[test]
 fn state_is_cleared_by_a_reset_and_by_a_fault() {
     // The action is the old state, which the same step overwrites.
     let graph = Graph::new("y = Identity sum_in\nsum_out = Add sum_in x", "y sum_out");
@@ -109,6 +119,38 @@ fn state_is_cleared_by_a_reset_and_by_a_fault() {
 fn a_mask_is_no_state_though_an_output_has_its_shape() {
     let runner = heads("\nm = Mul a mask", "m v").input("mask", &[1, 3]).runner("");
     assert_eq!((runner.image().observations().len(), runner.image().state_len()), (5, 0));
+}
+
+#[test]
+fn an_estimate_is_no_state_though_it_feeds_the_actor() {
+    let nodes = "both = Concat x extra axis=1\nvelocity = MatMul both w\ny = MatMul velocity head";
+    let graph = Graph::new(nodes, "y velocity").input("x", &[1, 2]).input("extra", &[1, 3]);
+    let runner = graph.weights("w", &[5, 3]).weights("head", &[3, 2]).runner("");
+    assert_eq!((runner.image().observations().len(), runner.image().state_len()), (5, 0));
+}
+
+#[test]
+fn a_gated_state_is_found_even_before_the_observation() {
+    let nodes = "both = Concat i0 i1 axis=1
+        linear = MatMul both w
+        gate = Sigmoid linear
+        kept = Mul gate i0
+        o0 = Add kept linear
+        o1 = Tanh o0";
+    let graph =
+        Graph::new(nodes, "o0 o1").input("i0", &[1, 3]).input("i1", &[1, 2]).weights("w", &[5, 3]);
+    assert_eq!(
+        graph.compile("").unwrap().notes[2],
+        "state: input \"i0\" is the last step's output \"o0\""
+    );
+}
+
+#[test]
+fn nodes_may_come_in_any_order() {
+    let graph = Graph::new("y = Sub square x\nsquare = Mul minus minus\nminus = Neg x", "y");
+    assert_eq!(step(&mut graph.input("x", &[1]).runner(""), &[3.0]), [6.0]);
+    let circle = Graph::new("y = Add x z\nz = Neg y", "y").input("x", &[1]);
+    assert_refused(circle.compile(""), &["no node before it"]);
 }
 
 #[test]

@@ -63,7 +63,7 @@ fn history_is_stacked_filled_and_reset_as_stated() {
             [3., 4., 5., 6., 7., 8.],
         ),
         (
-            "order = 'newest-first'\nfill = 'zeros'",
+            "order = 'Newest_First'\nfill = 'zeros'",
             [3., 4., 1., 2., 0., 0.],
             [7., 8., 5., 6., 3., 4.],
         ),

@@ -5,7 +5,8 @@ use std::io::Read;
 use std::path::Path;
 
 use haltere_runtime::{Channel, Interface, Mapping};
-use serde::{Deserialize, Serialize};
+use serde::de::{DeserializeOwned, IntoDeserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::Error;
 
@@ -61,6 +62,7 @@ pub struct ObservationSpec {
 #[serde(default, deny_unknown_fields)]
 #[allow(missing_docs)]
 pub struct ActionSpec {
+    #[serde(deserialize_with = "some_word")]
     pub mapping: Option<Mapping>,
     pub names: Option<Vec<String>>,
     pub units: Option<Each<String>>,
@@ -84,6 +86,7 @@ pub struct ActionSpec {
 #[serde(deny_unknown_fields)]
 pub struct PreviousAction {
     /// Which value the network was trained on.
+    #[serde(deserialize_with = "word")]
     pub kind: PreviousKind,
     /// How many observations come before it. All of them, if left out.
     pub at: Option<usize>,
@@ -109,8 +112,10 @@ pub struct History {
     /// How many steps the network reads, the present one included.
     pub length: usize,
     /// Which end comes first.
+    #[serde(deserialize_with = "word")]
     pub order: Order,
     /// What stands in for the steps before a reset.
+    #[serde(deserialize_with = "word")]
     pub fill: Fill,
     /// Widths of groups that are each stacked by themselves. Whole steps, if left out.
     pub terms: Option<Each<usize>>,
@@ -135,6 +140,16 @@ pub enum Fill {
     First,
 }
 
+/// One of an enum's words, in any letter case, and with any of the usual joints.
+fn word<'de, D: Deserializer<'de>, T: DeserializeOwned>(text: D) -> Result<T, D::Error> {
+    let word = String::deserialize(text)?.trim().to_lowercase().replace(['_', ' '], "-");
+    T::deserialize(word.into_deserializer())
+}
+
+fn some_word<'de, D: Deserializer<'de>>(text: D) -> Result<Option<Mapping>, D::Error> {
+    word(text).map(Some)
+}
+
 impl Spec {
     /// The ONNX metadata key under which a file can carry its own spec.
     pub const METADATA_KEY: &str = "haltere.spec";
@@ -148,6 +163,9 @@ impl Spec {
             .map_err(|source| Error::Read { path: path.into(), source })?;
         if text.len() as u64 > MAX_SPEC_BYTES {
             return Err(Error::spec("the spec is larger than the limit of 4 MiB", SEE_MANUAL));
+        }
+        if text.trim().is_empty() {
+            return Err(Error::spec("the spec is empty", SEE_MANUAL));
         }
         Self::from_toml(&text)
     }
