@@ -3,4 +3,4 @@ MEMORY {
   FLASH : ORIGIN = 0x00000000, LENGTH = 128K
   RAM   : ORIGIN = 0x20000000, LENGTH = 16K
 }
-ASSERT(_stack_start - _stack_end >= 6K, "too little RAM is left for the stack");
+ASSERT(_stack_start - _stack_end >= 9K, "too little RAM is left for the stack");

@@ -45,35 +45,40 @@ pub fn first_best(values: &[f32]) -> Option<usize> {
 }
 
 /// Any of the actions worth at least `least`, each as likely as the others.
-#[inline]
+#[inline(always)]
 fn any_worth(values: &[f32], least: f32, rng: &mut (impl Rng + ?Sized)) -> Option<usize> {
-    let (mut chosen, mut seen) = (None, 0);
+    let count = values.iter().filter(|&&value| value >= least).count();
+    let mut skip = if count > 1 { below(count, rng) } else { 0 };
     for (action, &value) in values.iter().enumerate() {
         if value >= least {
-            seen += 1;
-            if seen == 1 || below(seen, rng) == 0 {
-                chosen = Some(action);
-            }
+            let Some(rest) = skip.checked_sub(1) else { return Some(action) };
+            skip = rest;
         }
     }
-    chosen
+    None
+}
+
+/// The largest value, or else one that no masked action reaches.
+#[inline]
+pub(crate) fn best_or_least(values: &[f32]) -> f32 {
+    values.iter().fold(f32::MIN, |best, &value| if value > best { value } else { best })
 }
 
 /// The best action, with ties broken fairly.
 #[inline]
 pub fn greedy(values: &[f32], rng: &mut (impl Rng + ?Sized)) -> Option<usize> {
-    let best = max(values);
-    if best > MASKED { any_worth(values, best, rng) } else { None }
+    any_worth(values, best_or_least(values), rng)
 }
 
 /// With probability `epsilon` any action, and otherwise the best, with ties broken fairly.
-#[inline]
+#[inline(always)]
 pub fn epsilon_greedy(
     values: &[f32],
     epsilon: f32,
     rng: &mut (impl Rng + ?Sized),
 ) -> Option<usize> {
-    if unit(rng) < epsilon { any_worth(values, f32::MIN, rng) } else { greedy(values, rng) }
+    let best = best_or_least(values);
+    any_worth(values, if unit(rng) < epsilon { f32::MIN } else { best }, rng)
 }
 
 /// The Boltzmann probabilities, in proportion to `exp(value / temperature)`. Nothing overflows,

@@ -15,7 +15,8 @@
 //!     period_us: None,
 //! };
 //! let mut memory = [0.0; 1024];
-//! let mut learner = Learner::new(Settings::from_scratch(&interface, 1000)?, &mut memory)?;
+//! let settings = Settings::from_scratch(&interface, 1000)?;
+//! let mut learner = Learner::new(&settings, &mut memory)?;
 //! let (mut rng, mut lever) = (DefaultRng::seed_from_u64(0), [0.0]);
 //! for lamp in [0.0, 1.0].into_iter().cycle().take(1000) {
 //!     learner.act(&[lamp], &(), &mut lever, &mut rng)?;

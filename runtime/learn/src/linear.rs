@@ -1,7 +1,7 @@
 //! Values that are linear in features, and the one temporal-difference update.
 
 use crate::features::Feature;
-use crate::memory::{at, limit, part};
+use crate::memory::{at, limit};
 
 /// The square of the most that one update may move a weight. An `f32` stops growing at 2²⁵ times
 /// what is added to it, so no number of such moves reaches infinity.
@@ -29,11 +29,31 @@ impl<'m> Linear<'m> {
     /// Writes the value of each column.
     #[inline]
     pub fn read(&self, active: &[Feature], values: &mut [f32]) {
+        // For the usual few columns, the sums stay in registers.
+        match values.len() {
+            2 => self.read_few::<2>(active, values),
+            3 => self.read_few::<3>(active, values),
+            4 => self.read_few::<4>(active, values),
+            _ => self.read_any(active, values),
+        }
+    }
+
+    #[inline(always)]
+    fn read_few<const N: usize>(&self, active: &[Feature], values: &mut [f32]) {
+        let mut sums = [0.0; N];
+        self.read_any(active, &mut sums);
+        values.iter_mut().zip(sums).for_each(|(value, sum)| *value = sum);
+    }
+
+    #[inline(always)]
+    fn read_any(&self, active: &[Feature], values: &mut [f32]) {
         // Starting from minus zero lets the first addition be left out.
         values.fill(-0.0);
         for feature in active {
-            let row = part(self.weights, self.row(feature), values.len());
-            values.iter_mut().zip(row).for_each(|(value, weight)| *value += weight * feature.value);
+            let start = self.row(feature);
+            if let Some(row) = self.weights.get(start..start.wrapping_add(values.len())) {
+                values.iter_mut().zip(row).for_each(|(sum, weight)| *sum += weight * feature.value);
+            }
         }
     }
 
@@ -53,7 +73,18 @@ impl<'m> Linear<'m> {
     /// move is not finite or is absurdly large.
     #[inline]
     pub fn add(&mut self, active: &[Feature], columns: &[usize], amount: f32) -> bool {
-        let is_sound = amount * amount * norm_squared(active) <= MAX_MOVE_SQUARED;
+        self.add_with_norm(active, columns, amount, norm_squared(active))
+    }
+
+    #[inline(always)]
+    fn add_with_norm(
+        &mut self,
+        active: &[Feature],
+        columns: &[usize],
+        amount: f32,
+        norm_squared: f32,
+    ) -> bool {
+        let is_sound = amount * amount * norm_squared <= MAX_MOVE_SQUARED;
         if is_sound {
             for &column in columns {
                 for feature in active {
@@ -78,13 +109,10 @@ impl<'m> Linear<'m> {
         target: f32,
         step_size: f32,
     ) -> f32 {
-        let error = target - self.value(active, columns);
-        let rate = bounded_rate(step_size, active, columns);
-        if self.add(active, columns, rate * error) {
-            limit(step_size, 0.0, 1.0) * error
-        } else {
-            0.0
-        }
+        let change = limit(step_size, 0.0, 1.0) * (target - self.value(active, columns));
+        let norm_squared = norm_squared(active);
+        let amount = change / (norm_squared * columns.len() as f32);
+        if self.add_with_norm(active, columns, amount, norm_squared) { change } else { 0.0 }
     }
 }
 

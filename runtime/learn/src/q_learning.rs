@@ -63,7 +63,7 @@ impl<'m, F: Features, const ACTIVE: usize, const ACTIONS: usize> QLearning<'m, F
         (state, values)
     }
 
-    #[inline]
+    #[inline(always)]
     fn choose(&mut self, state: [Feature; ACTIVE], values: &[f32], rng: &mut impl Rng) -> usize {
         self.state = state;
         self.action = explore::epsilon_greedy(values, self.epsilon, rng).unwrap_or(0);
@@ -97,14 +97,13 @@ impl<'m, F: Features, const ACTIVE: usize, const ACTIONS: usize> QLearning<'m, F
         rng: &mut impl Rng,
     ) -> usize {
         let (state, values) = self.look(observation);
-        let future = if outcome == Outcome::Terminated { 0.0 } else { explore::max(&values) };
+        let future =
+            if outcome == Outcome::Terminated { 0.0 } else { explore::best_or_least(&values) };
+        // Said again here, the ones fold away, and so does the division by their norm.
+        let is_binary = self.features.is_binary();
+        let last = self.state.map(|last| if is_binary { Feature::on(last.index) } else { last });
         let target = reward + self.discount * future;
-        Linear::new(self.weights, ACTIONS).update(
-            &self.state,
-            &[self.action],
-            target,
-            self.step_size,
-        );
+        Linear::new(self.weights, ACTIONS).update(&last, &[self.action], target, self.step_size);
         self.choose(state, &values, rng)
     }
 }

@@ -52,6 +52,7 @@ fn defaults(task: &Task, policy: Option<&mut Runner>, steps: u32) -> Result<Sett
     settings.task = task.name().try_into().unwrap_or_default();
     if let Some(adaptation) = &mut settings.adaptation {
         adaptation.trials.steps = task.time_limit();
+        settings.settle_over(steps);
     }
     if settings.spans.iter().any(|span| span.low < -NO_LIMIT || span.high > NO_LIMIT) {
         measure_open_spans(&mut settings.spans, task, policy)?;

@@ -72,7 +72,7 @@ impl Port for Uart {
 
 #[cortex_m_rt::entry]
 fn main() -> ! {
-    static mut MEMORY: [f32; 2048] = [0.0; _];
+    static mut MEMORY: [f32; 1280] = [0.0; _];
     static mut LINK: [u8; link_buffer_len(512)] = [0; _];
     let mut uart = Uart::new();
     let mut config = Config::new("qemu:m0", POLICIES);

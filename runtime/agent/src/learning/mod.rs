@@ -30,11 +30,10 @@ pub(crate) struct Context<'a, F> {
 
 /// What the agent remembers of the learner. Loading a policy resets it to the default.
 #[derive(Default)]
-pub(crate) struct Learning(Option<Session>);
-
-struct Session {
+pub(crate) struct Learning {
     learner: Parked,
-    rng: DefaultRng,
+    /// Present while the learner runs.
+    rng: Option<DefaultRng>,
     /// The words in front of the learner's, for one observation and its action.
     row_len: usize,
 }
@@ -55,15 +54,14 @@ impl Advisor for Advice<'_, '_> {
 impl Learning {
     /// The words at the front of [`Context::memory`] that are in use.
     pub fn memory_len(&self) -> usize {
-        self.0.as_ref().map_or(0, |session| session.row_len + session.learner.memory_len())
+        if self.rng.is_some() { self.row_len + self.learner.memory_len() } else { 0 }
     }
 
-    /// Replaces the learner with one that knows nothing, or what was `saved`. Gives its bytes.
+    /// Replaces the learner with one that knows nothing. Gives the bytes of RAM that it takes.
     pub fn start(
         &mut self,
-        settings: Settings,
+        settings: &Settings,
         seed: u64,
-        saved: Option<&[u8]>,
         memory: &mut [f32],
     ) -> Result<u32, Refusal> {
         let row_len = usize::from(settings.observations) + settings.heads.len();
@@ -73,12 +71,26 @@ impl Learning {
             let given = bytes(memory.len());
             return Err(haltere_learn::Error::MemoryTooSmall { needed, given }.into());
         }
-        self.0 = None;
-        let mut learner = Learner::new(settings, memory.get_mut(row_len..).unwrap_or_default())?;
-        saved.map(|saved| learner.restore(saved)).transpose()?;
-        let rng = DefaultRng::seed_from_u64(seed);
-        self.0 = Some(Session { learner: learner.park(), rng, row_len });
+        self.learner.start(settings, memory.get_mut(row_len..).unwrap_or_default())?;
+        (self.rng, self.row_len) = (Some(DefaultRng::seed_from_u64(seed)), row_len);
         Ok(needed)
+    }
+
+    // Kept apart, so that the settings are off the stack by the time saved state is read.
+    #[inline(never)]
+    fn start_from_link(
+        &mut self,
+        settings: &[u8],
+        seed: u64,
+        policy: Option<&Policy>,
+        memory: &mut [f32],
+    ) -> Result<u32, crate::Refusal> {
+        let settings = postcard::from_bytes::<Settings>(settings);
+        let settings = settings.as_ref().or(Err(crate::Refusal::Malformed))?;
+        if settings.adaptation.map(|it| it.policy) != policy.map(|policy| policy.image().id()) {
+            return Err(Refusal::PolicyNotLoaded.into());
+        }
+        Ok(self.start(settings, seed, memory)?)
     }
 
     /// Lends `work` the learner, its random numbers, and room for an observation and an action.
@@ -87,14 +99,15 @@ impl Learning {
         memory: &mut [f32],
         work: impl FnOnce(&mut Learner, &mut DefaultRng, &mut [f32]) -> Result<T, E>,
     ) -> Result<T, E> {
-        let Session { learner, mut rng, row_len } = self.0.take().ok_or(Refusal::NotStarted)?;
-        let (row, memory) = memory.split_at_mut_checked(row_len).ok_or(Refusal::NotStarted)?;
-        let mut learner = learner.resume(memory).map_err(Refusal::Learner)?;
-        let result = work(&mut learner, &mut rng, row);
-        self.0 = Some(Session { learner: learner.park(), rng, row_len });
-        result
+        let Self { learner, rng: Some(rng), row_len } = self else {
+            return Err(Refusal::NotStarted.into());
+        };
+        let (row, memory) = memory.split_at_mut_checked(*row_len).ok_or(Refusal::NotStarted)?;
+        learner.with(memory, |learner| work(learner, rng, row)).map_err(Refusal::Learner)?
     }
 
+    // Kept apart, so that its stack is not added to every other request's.
+    #[inline(never)]
     pub fn serve<F: MappedFlash>(
         &mut self,
         request: Request,
@@ -108,10 +121,15 @@ impl Learning {
         let stored = store.current(flash).filter(|saved| !saved.is_empty());
         match request {
             Request::Start { settings, seed, resume } => {
-                let settings = postcard::from_bytes(settings).or(Err(crate::Refusal::Malformed))?;
-                check_policy(&settings, policy.as_ref())?;
                 let saved = resume.then(|| stored.ok_or(Refusal::NothingSaved)).transpose()?;
-                reply.push(&self.start(settings, seed, saved, memory)?)
+                let bytes = self.start_from_link(settings, seed, policy.as_ref(), memory)?;
+                if let Some(saved) = saved {
+                    self.with(memory, |learner, _, _| {
+                        learner.restore(saved).map_err(Refusal::Learner)
+                    })
+                    .inspect_err(|_| self.rng = None)?;
+                }
+                reply.push(&bytes)
             }
             Request::Read { source: Source::Stored, offset, len } => {
                 let rest = stored.ok_or(Refusal::NothingSaved)?.get(offset as usize..);
@@ -119,11 +137,11 @@ impl Learning {
                 reply.push_bytes(rest.get(..reply.room().min(len as usize)).unwrap_or(rest))
             }
             Request::Forget if stored.is_none() => {
-                self.0 = None;
+                self.rng = None;
                 Ok(())
             }
             Request::Forget => {
-                self.0 = None;
+                self.rng = None;
                 store.begin(flash, 0, Erase::Spare)?;
                 Ok(store.commit(flash)?)
             }
@@ -146,13 +164,6 @@ impl Learning {
             }),
         }
     }
-}
-
-/// The settings must be for the loaded policy, or for none if none is loaded.
-fn check_policy(settings: &Settings, policy: Option<&Policy>) -> Result<(), Refusal> {
-    let wanted = settings.adaptation.map(|adaptation| adaptation.policy);
-    let matches = wanted == policy.map(|policy| policy.image().id());
-    matches.then_some(()).ok_or(Refusal::PolicyNotLoaded)
 }
 
 /// Hands a range of the saved state to `take`, with each piece's offset.

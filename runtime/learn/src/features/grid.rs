@@ -16,6 +16,11 @@ impl Features for Discrete {
     }
 
     #[inline]
+    fn is_binary(&self) -> bool {
+        true
+    }
+
+    #[inline]
     fn encode(&self, input: &[f32], active: &mut [Feature]) {
         if let ([state, ..], [feature]) = (input, active) {
             *feature = Feature::on((*state as u32).min(self.0.saturating_sub(1)));
@@ -53,6 +58,11 @@ impl Features for Grid {
 
     fn active(&self) -> usize {
         1
+    }
+
+    #[inline]
+    fn is_binary(&self) -> bool {
+        true
     }
 
     #[inline]

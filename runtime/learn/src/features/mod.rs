@@ -58,6 +58,12 @@ pub trait Features {
 
     /// Fills all of `active`, which has that length.
     fn encode(&self, input: &[f32], active: &mut [Feature]);
+
+    /// Whether every active feature is one. Saying so only saves time.
+    #[inline]
+    fn is_binary(&self) -> bool {
+        false
+    }
 }
 
 /// The range of one input. A value outside it counts as the nearer end.

@@ -56,6 +56,11 @@ impl Features for Tiles {
     }
 
     #[inline]
+    fn is_binary(&self) -> bool {
+        true
+    }
+
+    #[inline]
     fn encode(&self, input: &[f32], active: &mut [Feature]) {
         let [even, odd] = self.tiling.across.map(u32::from);
         let radix = if self.exact.is_some() { even.max(odd) + 1 } else { STIR };

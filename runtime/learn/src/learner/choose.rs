@@ -172,19 +172,21 @@ impl<F: Features> Learner<'_, F> {
         }
     }
 
-    /// Chooses each head's option as learning requires.
-    pub(super) fn explore(&mut self, rng: &mut impl Rng) {
-        self.flow.epsilon = 0.0;
+    /// Chooses each head's option as learning requires, and gives the probability of exploring.
+    pub(super) fn explore(&mut self, rng: &mut impl Rng) -> f32 {
         if self.is_on_baseline() {
-            return self.choose_best(false);
+            self.choose_best(false);
+            return 0.0;
         }
+        let mut total = 0.0;
         for ((_, start, len), chosen) in columns(&self.settings.heads).zip(self.extra.iter_mut()) {
             let state = (&*self.active, start, part(self.values, start, len));
             let scratch = part_mut(self.probabilities, start, len);
             let (option, epsilon) = self.explorer.choose(state, &self.progress, scratch, rng);
             *chosen = option as f32;
-            self.flow.epsilon += epsilon / self.settings.heads.len() as f32;
+            total += epsilon;
         }
+        total / self.settings.heads.len() as f32
     }
 
     /// Writes the action for the options chosen.

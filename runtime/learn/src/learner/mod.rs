@@ -91,7 +91,7 @@ pub struct Status {
 /// the task has episodes, [`finish`](Self::finish) ends one. The settings bound the time of each.
 #[derive(Debug)]
 pub struct Learner<'m, F = BuiltIn> {
-    settings: Settings,
+    settings: &'m Settings,
     features: F,
     layout: Layout,
     progress: Progress,
@@ -216,7 +216,10 @@ impl<'m, F: Features> Learner<'m, F> {
         }
         self.progress.margin += self.fading() * (margin - self.progress.margin);
         self.progress.referee.foresee(self.outlook());
-        self.explore(rng);
+        let epsilon = self.explore(rng);
+        if outcome == Outcome::Continuing {
+            self.flow.epsilon = epsilon;
+        }
         self.ring.push(observation, &[], self.extra);
         self.flow.replayable = self.ring.len().min(self.flow.replayable + 1);
         if self.flow.backlog == self.ring.capacity() {
@@ -307,7 +310,7 @@ impl<'m, F: Features> Learner<'m, F> {
 
     /// What it was built from.
     pub fn settings(&self) -> &Settings {
-        &self.settings
+        self.settings
     }
 
     /// The latest steps.

@@ -80,6 +80,7 @@ pub struct Saved<'a> {
 
 impl<'a> Saved<'a> {
     /// Checks the format and the lengths.
+    #[inline]
     pub fn parse(mut bytes: &'a [u8]) -> Result<Self, Error> {
         let mut take = |len: usize| bytes.split_off(..len).ok_or(Error::Corrupt);
         let header = bytemuck::try_pod_read_unaligned::<Header>(take(size_of::<Header>())?);
@@ -135,7 +136,7 @@ impl Settings {
 impl<F: Features> Learner<'_, F> {
     fn settings_len(&self) -> usize {
         let size = postcard::ser_flavors::Size::default();
-        postcard::serialize_with_flavor(&self.settings, size).unwrap_or(0)
+        postcard::serialize_with_flavor(self.settings, size).unwrap_or(0)
     }
 
     /// How many bytes its saved state has.
@@ -163,7 +164,7 @@ impl<F: Features> Learner<'_, F> {
         let mut window = Window { skip: offset, free: buffer };
         window.write(bytemuck::bytes_of(&header));
         // A window takes any number of bytes, so this cannot fail.
-        let _ = postcard::serialize_with_flavor(&self.settings, &mut window);
+        let _ = postcard::serialize_with_flavor(self.settings, &mut window);
         for numbers in [&*self.learned.weights, &*self.explorer.table, ring] {
             window.write(bytemuck::try_cast_slice(numbers).unwrap_or_default());
         }
@@ -174,6 +175,7 @@ impl<F: Features> Learner<'_, F> {
     ///
     /// The saved ring comes back as a log only: nothing is replayed from before the restart, as
     /// the plant may have changed since and a save in pieces does not keep rows in order.
+    #[inline(never)]
     pub fn restore(&mut self, saved: &[u8]) -> Result<(), Error> {
         let Saved { settings, header, weights, explorer, ring } = Saved::parse(saved)?;
         self.settings.check_same_meaning(&settings)?;
@@ -189,7 +191,7 @@ impl<F: Features> Learner<'_, F> {
         copy(self.learned.weights, self.target.weights);
         self.progress = Progress { bmc: self.progress.bmc, ..header.progress };
         let kind = |settings: &Settings| core::mem::discriminant(&settings.exploration);
-        if kind(&self.settings) == kind(&settings) {
+        if kind(self.settings) == kind(&settings) {
             copy_bytes(explorer, self.explorer.table);
             self.progress.bmc = header.progress.bmc;
         }

@@ -16,7 +16,7 @@ const OPEN: f32 = 3.0;
 const DRAWS: usize = 4;
 
 /// How many numbers each part of a row has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RowShape {
     /// Of the observation.
     pub observation: u16,

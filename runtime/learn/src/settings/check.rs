@@ -9,7 +9,7 @@ const MAX_OPTIONS: u16 = 1024;
 const MAX_N_STEP: u8 = 64;
 
 /// The sizes of a learner's parts, in `f32`s.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Layout {
     /// The options of all heads together.
     pub options: usize,

@@ -9,11 +9,12 @@ use crate::{Curve, Error, Schedule, Trials};
 
 /// The weights and the ring of default settings stay near these sizes, in `f32`s.
 const WEIGHT_BUDGET: u32 = 8192;
-const RING_BUDGET: u32 = 4900;
+const RING_BUDGET: u32 = 5600;
 /// Enough rows for a table, which forgets nothing, and for a log where nothing is replayed.
 const SHORT_RING: u32 = 64;
 const LOG_RING: u32 = 256;
 const STEP_SIZE: f32 = 0.3;
+const SETTLED_STEP_SIZE: f32 = 0.1;
 /// The options of a continuous action: its ends and its middle, or no correction and each bound.
 const LEVELS: u16 = 3;
 
@@ -22,6 +23,26 @@ fn span(channel: &Channel<'_>) -> Span {
 }
 
 impl Settings {
+    pub(crate) const EMPTY: Self = Self {
+        task: heapless::String::new(),
+        observations: 0,
+        spans: Vec::new(),
+        heads: Vec::new(),
+        adaptation: None,
+        features: FeatureSet::Custom(0),
+        shared_value: false,
+        rule: Rule::Q,
+        exploration: Exploration::Epsilon(Schedule::constant(0.1)),
+        step_size: Schedule::constant(STEP_SIZE),
+        discount: 0.99,
+        n_step: 1,
+        replays: 0,
+        ring: SHORT_RING,
+        apply_every: 1,
+        target_every: 0,
+        masks: false,
+    };
+
     /// For learning with no policy: a table if every observation is discrete, and otherwise
     /// tiles. Exploration and the step size fade over `horizon` steps.
     ///
@@ -58,6 +79,12 @@ impl Settings {
         Ok(settings)
     }
 
+    /// Lets the step size fall over `horizon` steps, for a spell of adapting whose end is known.
+    /// The weights at that end are then steadier.
+    pub fn settle_over(&mut self, horizon: u32) {
+        self.step_size = Schedule::linear(self.step_size.at(0, 0), SETTLED_STEP_SIZE, horizon);
+    }
+
     fn blank(interface: &Interface<'_>) -> Result<Self, Error> {
         let given = interface.actions.len() as u32;
         let mut heads = Vec::new();
@@ -72,25 +99,8 @@ impl Settings {
         for channel in interface.observations.iter().take(MAX_INPUTS) {
             spans.push(span(channel)).map_err(|_| too_many)?;
         }
-        Ok(Self {
-            task: heapless::String::new(),
-            observations: given.try_into().map_err(|_| too_many)?,
-            spans,
-            heads,
-            adaptation: None,
-            features: FeatureSet::Custom(0),
-            shared_value: false,
-            rule: Rule::Q,
-            exploration: Exploration::Epsilon(Schedule::constant(0.1)),
-            step_size: Schedule::constant(STEP_SIZE),
-            discount: 0.99,
-            n_step: 1,
-            replays: 0,
-            ring: SHORT_RING,
-            apply_every: 1,
-            target_every: 0,
-            masks: false,
-        })
+        let observations = given.try_into().map_err(|_| too_many)?;
+        Ok(Self { observations, spans, heads, ..Self::EMPTY })
     }
 
     fn is_tabular(&self) -> bool {
@@ -140,7 +150,7 @@ impl Settings {
             // Off-policy replay is least stable where every update moves every value.
             _ if is_dense => (4, 0),
             _ if self.is_tabular() => (1, 4),
-            _ => (2, 8),
+            _ => (3, 8),
         };
         let most = self.row_shape().map_or(0, |row| RING_BUDGET / row.width() as u32).max(16);
         self.ring = match self.replays {
