@@ -4,12 +4,16 @@ use std::io::{IsTerminal, Write};
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::Parser;
 use haltere_sim::Task;
+use haltere_train::run::Metric;
 use haltere_train::{Ending, Error, Run, Session, Sources, Start, Summary};
 use indicatif::{ProgressBar, ProgressStyle};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
 
 /// What a shell reports for a program that Ctrl-C ended.
 const INTERRUPTED: u8 = 130;
@@ -95,14 +99,7 @@ fn train(arguments: Train) -> Result<ExitCode, Error> {
         _ => Start::New,
     };
 
-    static STOP: AtomicBool = AtomicBool::new(false);
-    let on_signal = || {
-        // A second Ctrl-C does not wait. Files are replaced whole, so that is safe.
-        if STOP.swap(true, Ordering::Relaxed) {
-            std::process::exit(INTERRUPTED.into());
-        }
-    };
-    ctrlc::set_handler(on_signal).expect("this is the only handler");
+    let stop = stop_on_signals();
 
     let task = Task::new(&env, &[] as &[&str])?;
     let mut run =
@@ -110,7 +107,7 @@ fn train(arguments: Train) -> Result<ExitCode, Error> {
     let mut display = Display::new(run.session());
     let summary = run.train(|session| {
         display.show(session);
-        if STOP.load(Ordering::Relaxed) {
+        if stop.load(Ordering::Relaxed) {
             ControlFlow::Break(())
         } else {
             ControlFlow::Continue(())
@@ -130,12 +127,26 @@ fn train(arguments: Train) -> Result<ExitCode, Error> {
         eprintln!("interrupted: add --resume to the same command to continue");
         return Ok(ExitCode::from(INTERRUPTED));
     }
-    if summary.best_steps == 0 {
+    if !run.session().rows().iter().any(|row| row.values.contains_key(&Metric::CriticLoss)) {
+        eprintln!("note: the run ended before its first update, so the policy is untrained");
+    } else if summary.best_steps == 0 {
         eprintln!(
             "note: no evaluation was better than the untrained policy's, so that is the one kept"
         );
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// The first signal asks for a clean stop. A second ends the program at once, which is safe
+/// because files are replaced whole. Hang-ups are left alone, so that `nohup` works.
+fn stop_on_signals() -> Arc<AtomicBool> {
+    let stop = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        flag::register_conditional_shutdown(signal, INTERRUPTED.into(), stop.clone())
+            .and_then(|_| flag::register(signal, stop.clone()))
+            .expect("these signals can be caught");
+    }
+    stop
 }
 
 fn describe(summary: &Summary) -> String {

@@ -1,6 +1,6 @@
 //! From a network's outputs to a plant's commands.
 
-use haltere_runtime::Channel;
+use haltere_runtime::{Channel, Interface};
 use haltere_sim::Task;
 use serde::{Deserialize, Serialize};
 
@@ -174,7 +174,13 @@ impl ActionSpace {
 }
 
 fn bounded(task: &Task) -> Result<&'static [Channel<'static>], Error> {
-    let channels = task.interface().actions;
+    let Interface { observations, actions: channels, .. } = task.interface();
+    if observations.is_empty() || channels.is_empty() {
+        return Err(Error::setting(
+            format!("{} has nothing to observe or nothing to command", task.name()),
+            "give the plant's interface at least one observation and one action",
+        ));
+    }
     match channels
         .iter()
         .find(|channel| !(0.0..f32::INFINITY).contains(&(channel.high - channel.low)))

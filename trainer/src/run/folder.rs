@@ -208,9 +208,9 @@ impl Run {
 fn lock(folder: &Path) -> Result<File, Error> {
     let file = File::open(folder).map_err(Error::file("open", folder))?;
     match file.try_lock() {
-        Ok(()) => Ok(file),
         Err(TryLockError::WouldBlock) => Err(Error::RunInUse(folder.into())),
-        Err(TryLockError::Error(cause)) => Err(Error::file("lock", folder)(cause)),
+        // Some network file systems have no locks, which is no reason not to train there.
+        Ok(()) | Err(TryLockError::Error(_)) => Ok(file),
     }
 }
 
@@ -228,7 +228,10 @@ fn resume(task: &Task, sources: &Sources, folder: &Path) -> Result<Session, Erro
             format!("resume it on {saved_task}, or start a new run in another --out folder"),
         ));
     }
-    let settings = Settings::resumed(task, &archive.get::<String>("settings")?, sources)?;
+    // Edits to the folder's own settings file count too, or are refused: they are never dropped.
+    let file = Some(folder.join(SETTINGS)).filter(|path| path.exists());
+    let layers = [&Sources { file, ..Sources::default() }, sources];
+    let settings = Settings::resumed(task, &archive.get::<String>("settings")?, &layers)?;
     let mut session = Session::new(task, settings)?;
     session.persist(&mut archive)?;
     Ok(session)

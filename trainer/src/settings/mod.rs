@@ -18,6 +18,9 @@ use toml::{Table, Value};
 use crate::Error;
 use crate::nn::{Activation, DeviceChoice};
 
+const MAX_ROLLOUT: i64 = 1 << 24;
+const MAX_BATCH: i64 = 1 << 28;
+
 /// What `--resume` may change. Anything else is built into the checkpoint.
 const RESUMABLE: &[&str] = &[
     "steps",
@@ -101,13 +104,15 @@ impl Settings {
         Self::layered(task, sources.choices()?, &sources.env_set)
     }
 
-    /// Lays `sources` over the `saved` settings of a run, which they may change only in part.
-    pub(crate) fn resumed(task: &Task, saved: &str, sources: &Sources) -> Result<Self, Error> {
+    /// Lays `layers` over the `saved` settings of a run, which they may change only in part.
+    pub(crate) fn resumed(task: &Task, saved: &str, layers: &[&Sources]) -> Result<Self, Error> {
         let before = Self::layered(task, sources::from_toml(saved, "in the checkpoint")?, &[])?;
         let mut table = before.table.clone();
-        table
-            .extend(sources.choices()?.into_iter().map(|choice| (choice.key.into(), choice.value)));
-        set_parameters(&mut table, &sources.env_set);
+        for sources in layers {
+            let choices = sources.choices()?.into_iter();
+            table.extend(choices.map(|choice| (choice.key.into(), choice.value)));
+            set_parameters(&mut table, &sources.env_set);
+        }
         let changed = table.iter().find(|&(key, value)| match before.table.get(key) {
             Some(saved) => saved != value && !RESUMABLE.contains(&key.as_str()),
             None => true,
@@ -203,7 +208,30 @@ impl Settings {
                 "raise --steps, or lower envs",
             ));
         }
+        check_size(&table)?;
         Ok(Self { table, ..settings })
+    }
+}
+
+/// Refuses settings that are each in range, but together would exhaust the memory.
+fn check_size(table: &Table) -> Result<(), Error> {
+    let count = |key| table.get(key).and_then(Value::as_integer);
+    let units = |key| {
+        let widths = table.get(key).and_then(Value::as_array).into_iter().flatten();
+        widths.filter_map(Value::as_integer).sum::<i64>()
+    };
+    let rollout = count("envs").unwrap_or(1) * count("rollout_steps").unwrap_or(1);
+    let units = units("hidden") + units("critic_hidden") * count("critics").unwrap_or(1);
+    let batch = count("batch_size").unwrap_or(rollout) * units * count("workers").unwrap_or(1);
+    let sizes = [
+        (rollout, MAX_ROLLOUT, "steps in a rollout", "lower envs or rollout_steps"),
+        (batch, MAX_BATCH, "hidden values in a batch", "use a smaller batch or narrower layers"),
+    ];
+    match sizes.into_iter().find(|(size, limit, ..)| size > limit) {
+        Some((size, limit, what, hint)) => {
+            Err(Error::setting(format!("{size} {what} pass the limit of {limit}"), hint))
+        }
+        None => Ok(()),
     }
 }
 

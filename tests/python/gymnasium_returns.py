@@ -1,0 +1,35 @@
+"""Checks ONNX policies, and prints the mean return of each in Gymnasium, with nothing added.
+
+Usage: gymnasium_returns.py ENV EPISODES POLICY.onnx...
+"""
+
+import json
+import sys
+
+import gymnasium
+import onnx
+import onnxruntime
+
+
+def mean_return(env, episodes, path):
+    onnx.checker.check_model(path, full_check=True)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(path, options)
+    total = 0.0
+    for seed in range(episodes):
+        observation, _ = env.reset(seed=seed)
+        ended = False
+        while not ended:
+            (actions,) = session.run(None, {"observation": observation[None]})
+            assert env.action_space.contains(actions[0]), actions
+            observation, reward, terminated, truncated, _ = env.step(actions[0])
+            total += reward
+            ended = terminated or truncated
+    return total / episodes
+
+
+if __name__ == "__main__":
+    name, episodes, *paths = sys.argv[1:]
+    env = gymnasium.make(name)
+    print(json.dumps([mean_return(env, int(episodes), path) for path in paths]))
