@@ -45,7 +45,7 @@ pub fn run(sh: &Shell) -> Result<()> {
 
     let recovery = step(
         "Lengthen the pendulum, and let the device learn",
-        format!("learn {task} --env-set length=1.4 --steps 30000 {device}"),
+        format!("learn {task} --env-set length=1.4 --steps 30000 --episodes 40 {device}"),
     )?;
     let (before, after) = (number(&recovery, "return_before")?, number(&recovery, "return_after")?);
     println!("mean return with the longer pendulum: {before:.1} before learning, {after:.1} after");

@@ -72,7 +72,7 @@ impl Settings {
             }
         }
         let trials = Trials { steps: 200, baseline_every: 3, memory: 120, threshold: 1.0 };
-        settings.adaptation = Some(Adaptation { policy, handicap: 0.3, trust: 2.0, trials });
+        settings.adaptation = Some(Adaptation { policy, handicap: 0.3, trust: 3.0, trials });
         let epsilon = 0.03 / settings.heads.len() as f32;
         settings.exploration = Exploration::Epsilon(Schedule::constant(epsilon));
         settings.choose(Rule::Q);
@@ -133,7 +133,6 @@ impl Settings {
         | Curve::Exponential { from: first, .. }
         | Curve::Power { from: first, .. }) = &mut self.step_size.curve;
         *first = match features {
-            FeatureSet::Fourier(_) => STEP_SIZE / 10.0,
             FeatureSet::Hidden(_) => STEP_SIZE / 3.0,
             _ => STEP_SIZE,
         };
@@ -150,6 +149,8 @@ impl Settings {
             // Off-policy replay is least stable where every update moves every value.
             _ if is_dense => (4, 0),
             _ if self.is_tabular() => (1, 4),
+            // A discrete exploring step is a large one, and soon spoils a longer return.
+            _ if self.heads.iter().any(|head| head.span.discrete) => (2, 8),
             _ => (3, 8),
         };
         let most = self.row_shape().map_or(0, |row| RING_BUDGET / row.width() as u32).max(16);
