@@ -101,7 +101,7 @@ fn train(arguments: Train) -> Result<ExitCode, Error> {
 
     let stop = stop_on_signals();
 
-    let task = Task::new(&env, &[] as &[&str])?;
+    let task = Task::new(&env, &env_set)?;
     let mut run =
         Run::open(&task, &Sources { file: config, overrides: set, env_set }, &out, start)?;
     let mut display = Display::new(run.session());

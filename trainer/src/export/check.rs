@@ -11,6 +11,8 @@ const EPISODES: usize = 8;
 const STEPS: usize = 64;
 /// As a share of an action's range.
 const TOLERANCE: f32 = 1e-4;
+/// How far rounding may move a score, as a share of the largest.
+const ROUNDING: f32 = 1e-5;
 
 /// Fails unless the ONNX file in `bytes` gives the commands that `policy` does on `task`.
 pub fn check_export(bytes: &[u8], policy: &Policy, task: &Task) -> Result<(), Error> {
@@ -34,14 +36,17 @@ pub fn check_export(bytes: &[u8], policy: &Policy, task: &Task) -> Result<(), Er
             expected.len()
         )));
     }
+    let rounding =
+        ROUNDING * scores.iter().fold(0.1, |largest: f32, score| largest.max(score.abs()));
     let branches = policy.actions.branches().unwrap_or_default();
     let rows = given.chunks(channels.len()).zip(expected.chunks(channels.len()));
     for ((given, expected), scores) in rows.zip(scores.chunks(policy.actions.scores())) {
-        if spans(&branches).any(|span| nearly_tied(&scores[span])) {
+        if spans(&branches).any(|span| nearly_tied(&scores[span], rounding)) {
             continue;
         }
         for ((given, expected), channel) in given.iter().zip(expected).zip(channels) {
-            let allowed = TOLERANCE * (channel.high - channel.low) + f32::EPSILON * expected.abs();
+            let share = if branches.is_empty() { TOLERANCE.max(rounding) } else { 0.0 };
+            let allowed = share * (channel.high - channel.low) + f32::EPSILON * expected.abs();
             if !(0.0..=allowed).contains(&(given - expected).abs()) {
                 return Err(Error::Export(format!(
                     "it gives {given} for {:?}, not {expected}",
@@ -54,9 +59,9 @@ pub fn check_export(bytes: &[u8], policy: &Policy, task: &Task) -> Result<(), Er
 }
 
 /// Rounding may settle such a choice either way.
-fn nearly_tied(scores: &[f32]) -> bool {
+fn nearly_tied(scores: &[f32], rounding: f32) -> bool {
     let best = scores[argmax(scores)];
-    scores.iter().filter(|&score| best - score <= 1e-5 * best.abs().max(0.1)).count() > 1
+    scores.iter().filter(|&score| best - score <= rounding).count() > 1
 }
 
 fn run(mut bytes: &[u8], stacks: &[f32]) -> TractResult<Vec<f32>> {

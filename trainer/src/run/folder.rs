@@ -135,12 +135,14 @@ impl Run {
             if let Some(ending) = ending.or(interrupted) {
                 return Ok(ending);
             }
-            if Instant::now() >= due {
+            let now = Instant::now();
+            if now >= due {
                 self.checkpoint()?;
                 if self.session.best().steps > 0 {
                     self.write_policy()?;
                 }
-                due = Instant::now() + interval;
+                // A large replay buffer must not make saving the greater part of the run.
+                due = Instant::now() + interval.max(9 * now.elapsed());
             }
         }
     }
