@@ -6,10 +6,11 @@ use std::process::Command;
 use std::{env, fs};
 
 /// Each board's package, after `haltere-`, and its target.
-const BOARDS: [(&str, &str); 3] = [
+const BOARDS: [(&str, &str); 4] = [
     ("qemu-m4", "thumbv7em-none-eabihf"),
     ("qemu-m0", "thumbv6m-none-eabi"),
     ("qemu-rv32", "riscv32imc-unknown-none-elf"),
+    ("stm32f4", "thumbv7em-none-eabihf"),
 ];
 
 const SOURCES: [&str; 10] = [

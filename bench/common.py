@@ -11,6 +11,15 @@ ROOT = Path(__file__).resolve().parent.parent
 HALTERE = ROOT / "target/release/haltere"
 
 
+def rltools_headers() -> Path:
+    """RLtools' C++ headers, from its Python package."""
+    folder = ROOT / "target/bench/rltools"
+    if not folder.is_dir():
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps"]
+        subprocess.run([*pip, f"--target={folder}", "rltools==2.2.1"], check=True)
+    return folder / "rltools/external/rl_tools/include"
+
+
 def cycles(elf: Path | str, function: str, machine: str = "mps2-an386", *options: str) -> Any:
     """Return the report of tools/m4-cycles: `cycles` and `instructions`, each min/median/max."""
     tool = [sys.executable, str(ROOT / "tools/m4-cycles")]

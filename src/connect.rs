@@ -59,7 +59,8 @@ pub fn firmware(device: &DeviceName) -> Option<(&'static [u8], &'static str)> {
         DeviceName::Qemu(Machine::M4) => Some((elf!("qemu-m4"), "thumbv7em-none-eabihf")),
         DeviceName::Qemu(Machine::M0) => Some((elf!("qemu-m0"), "thumbv6m-none-eabi")),
         DeviceName::Qemu(Machine::Rv32) => Some((elf!("qemu-rv32"), "riscv32imc-unknown-none-elf")),
-        DeviceName::Renode | DeviceName::Host | DeviceName::Serial { .. } => None,
+        DeviceName::Renode => Some((elf!("stm32f4"), "thumbv7em-none-eabihf")),
+        DeviceName::Host | DeviceName::Serial { .. } => None,
     }
 }
 

@@ -29,4 +29,5 @@ pub use home::Storage;
 pub use name::{DeviceName, Machine};
 pub use qemu::Qemu;
 pub use renode::renode_command;
+pub use serial::serial_ports;
 pub use wire::Wire;

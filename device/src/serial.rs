@@ -1,6 +1,8 @@
 //! A serial port, or a pseudo-terminal.
 
+use std::ffi::CString;
 use std::io::{self, ErrorKind, Read, Write};
+use std::path::Path;
 use std::time::Duration;
 
 use serialport::SerialPort;
@@ -50,6 +52,22 @@ impl Wire for Serial {
     fn patience(&self) -> Duration {
         if self.heard { BUSY_PATIENCE } else { FIRST_PATIENCE }
     }
+}
+
+/// The serial ports that are plugged in, and whether this user may use each. Opens none, since
+/// that resets some boards.
+pub fn serial_ports() -> Vec<(String, bool)> {
+    let usable = |name: &str| {
+        // SAFETY: `access` only reads the string.
+        CString::new(name)
+            .is_ok_and(|path| unsafe { libc::access(path.as_ptr(), libc::R_OK | libc::W_OK) } == 0)
+    };
+    let names =
+        serialport::available_ports().unwrap_or_default().into_iter().map(|it| it.port_name);
+    names
+        .filter(|name| Path::new(name).exists())
+        .map(|name| (name.clone(), usable(&name)))
+        .collect()
 }
 
 impl Device {

@@ -44,7 +44,7 @@ pub fn run(args: Args) -> Result<()> {
     let name = &args.device.device;
     let mut device;
     if let Some(path) = &args.policy {
-        let bytes = policy::load(path, &args.options, args.task.open()?.as_ref())?;
+        let bytes = policy::load_and_try(path, &args.options, args.task.open()?.as_ref())?;
         let refused = || format!("cannot flash {} to {name}", path.display());
         // The device would refuse it too, but only after the upload.
         if Image::verify(ImageBuffer::new(&bytes).bytes())?.mapping() == Mapping::Raw {

@@ -1,11 +1,13 @@
 //! One module a command, each with its `Args` and a `run`.
 
 mod compile;
-mod inspect;
+mod doctor;
 mod flash;
 mod infer;
+mod inspect;
 mod learn;
 mod log;
+mod new;
 mod run;
 mod status;
 mod train;
@@ -27,7 +29,8 @@ pub enum Command {
     Status(status::Args),
     Arm(status::ArmArgs),
     Disarm(status::DisarmArgs),
-    // commands
+    New(new::Args),
+    Doctor(doctor::Args),
 }
 
 impl Command {
@@ -45,7 +48,8 @@ impl Command {
             Self::Learn(args) => learn::run(args),
             Self::Forget(args) => learn::forget(args),
             Self::Log(args) => log::run(args),
-            // dispatch
+            Self::New(args) => new::run(args),
+            Self::Doctor(args) => doctor::run(args),
         }
     }
 }

@@ -27,8 +27,7 @@ pub fn run(args: Args) -> Result<()> {
 /// Becomes the trainer that lies beside this program, or else the one on the `PATH`. Signals and
 /// the exit status are then the trainer's own. Returns only if that fails.
 fn hand_over(command: &str, arguments: &[OsString]) -> anyhow::Error {
-    let beside = std::env::current_exe().map(|own| own.with_file_name(TRAINER));
-    let trainer = beside.ok().filter(|path| path.is_file()).unwrap_or_else(|| TRAINER.into());
+    let trainer = trainer();
     let error = Command::new(&trainer).arg(command).args(arguments).exec();
     let error = match error.kind() {
         ErrorKind::NotFound => anyhow!("{TRAINER} is neither beside haltere nor on the PATH"),
@@ -38,4 +37,9 @@ fn hand_over(command: &str, arguments: &[OsString]) -> anyhow::Error {
         error,
         "run `cargo xtask build` in haltere's source: it installs libtorch and builds the trainer",
     )
+}
+
+pub fn trainer() -> std::path::PathBuf {
+    let beside = std::env::current_exe().map(|own| own.with_file_name(TRAINER));
+    beside.ok().filter(|path| path.is_file()).unwrap_or_else(|| TRAINER.into())
 }

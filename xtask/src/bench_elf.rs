@@ -17,6 +17,8 @@ pub enum Cpu {
     M4,
     /// QEMU's `microbit`.
     M0,
+    /// QEMU's `mps2-an505`.
+    M33,
 }
 
 #[derive(Args)]
@@ -31,7 +33,7 @@ pub struct Options {
     #[arg(short, long)]
     pub output: PathBuf,
     /// Build the runtime with only these features
-    #[arg(long, value_delimiter = ',')]
+    #[arg(long, value_delimiter = ',', num_args = 0..)]
     pub features: Option<Vec<String>>,
     /// Which program of firmware/bench to build
     #[arg(long, default_value = "policy-step")]
@@ -42,6 +44,7 @@ pub fn build(sh: &Shell, options: &Options) -> Result<()> {
     let target = match options.cpu {
         Cpu::M4 => firmware::M4,
         Cpu::M0 => firmware::M0,
+        Cpu::M33 => firmware::M33,
     };
     let mut arguments =
         vec!["--package=haltere-bench".into(), format!("--bin={}", options.program)];

@@ -6,6 +6,7 @@ use anyhow::Result;
 use xshell::{Cmd, Shell, cmd};
 
 pub const M4: &str = "thumbv7em-none-eabihf";
+pub const M33: &str = "thumbv8m.main-none-eabihf";
 pub const M0: &str = "thumbv6m-none-eabi";
 pub const RV32: &str = "riscv32imc-unknown-none-elf";
 

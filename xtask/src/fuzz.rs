@@ -1,12 +1,12 @@
-//! Coverage-guided fuzzing with libFuzzer, on the stable toolchain.
+//! Coverage-guided fuzzing with libFuzzer and AddressSanitizer, on the stable toolchain.
 
 use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
 pub const TARGETS: [&str; 3] = ["image", "link", "storage"];
 
-/// What `cargo fuzz` passes, less the sanitizer, which needs a nightly toolchain.
-const INSTRUMENT: &str = "-Cpasses=sancov-module -Cllvm-args=-sanitizer-coverage-level=4 \
+/// What `cargo fuzz` passes.
+const INSTRUMENT: &str = "-Zsanitizer=address -Cpasses=sancov-module -Cllvm-args=-sanitizer-coverage-level=4 \
     -Cllvm-args=-sanitizer-coverage-inline-8bit-counters -Cllvm-args=-sanitizer-coverage-pc-table \
     -Cllvm-args=-sanitizer-coverage-trace-compares";
 
@@ -18,6 +18,7 @@ pub fn run(sh: &Shell, target: &str, seconds: u32) -> Result<()> {
     cmd!(sh, "cargo build --quiet --release --bin {target} --target {host}")
         .args(["--manifest-path", "fuzz/Cargo.toml", "--target-dir", "target/fuzz"])
         .env("RUSTFLAGS", INSTRUMENT)
+        .env("RUSTC_BOOTSTRAP", "1")
         .run()?;
     let corpus = sh.create_dir(format!("target/fuzz/corpus/{target}"))?;
     if target == "image" && sh.read_dir(&corpus)?.is_empty() {

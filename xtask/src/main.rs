@@ -67,13 +67,16 @@ fn run(task: Task) -> Result<()> {
         Task::Demo => build(sh).and_then(|()| demo::run(sh)),
         Task::Test => {
             setup::ensure(sh, &[Part::Targets, Part::Qemu, Part::Libtorch])?;
-            setup::ensure(sh, &[Part::CTools, Part::Python, Part::Renode])?;
+            setup::ensure(
+                sh,
+                &[Part::CTools, Part::Python, Part::Exporters, Part::Renode, Part::ArmLinux],
+            )?;
             test::run(sh)
         }
         Task::Fuzz { target, seconds } => fuzz::run(sh, &target, seconds),
         Task::Build => build(sh),
         Task::Bench { section, arguments } => {
-            setup::ensure(sh, &[Part::CTools, Part::Python, Part::Peers])?;
+            setup::ensure(sh, &[Part::CTools, Part::Python, Part::Exporters, Part::Peers])?;
             build(sh)?;
             bench::run(sh, section.as_deref(), &arguments)
         }

@@ -16,6 +16,7 @@ const FIRMWARE: [(&str, &[&str]); 3] = [
 pub fn run(sh: &Shell) -> Result<()> {
     lint_rust(sh)?;
     lint_python(sh)?;
+    check_c_header(sh)?;
     prove_no_panic(sh)?;
     Ok(cmd!(sh, "cargo test --release --workspace --no-fail-fast").run()?)
 }
@@ -44,6 +45,16 @@ fn lint_python(sh: &Shell) -> Result<()> {
     let files = cmd!(sh, "git ls-files *.py tools/m4-cycles").read()?;
     let sources = files.lines().filter(|path| !path.split('/').any(|part| part == "tests"));
     Ok(cmd!(sh, "{PYTHON} -m mypy --scripts-are-modules {sources...}").run()?)
+}
+
+fn check_c_header(sh: &Shell) -> Result<()> {
+    const HEADER: &str = "firmware/c/include/haltere.h";
+    let before = sh.read_file(HEADER)?;
+    firmware::cargo(sh, "check", M4)
+        .args(["--package=haltere-c", "--features=generate-header"])
+        .run()?;
+    ensure!(sh.read_file(HEADER)? == before, "{HEADER} was out of date; commit the new one");
+    Ok(())
 }
 
 /// The proof must link for every core, and must stop linking once a panic is put in.

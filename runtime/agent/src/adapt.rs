@@ -1,8 +1,8 @@
 //! The stored policy on the robot: acting, adapting to the real plant, and saving what is learned.
 
-use haltere_control::{Actor, Clock, Fault, Feedback, Robot};
-use haltere_learn::{DefaultRng, Learner, Settings, Status};
-use haltere_runtime::{Image, Outcome, Policy, Range};
+use haltere_control::{Actor, Adaptive, Clock, Fault, Feedback, Robot};
+use haltere_learn::{Learner, Settings, Status};
+use haltere_runtime::{Image, Range};
 
 use crate::agent::Device;
 use crate::learning::{self, in_pieces};
@@ -19,15 +19,18 @@ pub(crate) struct Saving {
 }
 
 impl Workspace<'_> {
-    /// Lends `work` the learner and the policy, if both are there.
-    fn with_learner<T>(
-        &mut self,
-        work: impl FnOnce(&mut Learner, &Policy, &mut DefaultRng) -> T,
-    ) -> Option<T> {
+    /// Lends `work` the policy and its learner, if both are there.
+    fn with_learner<T>(&mut self, work: impl FnOnce(Adaptive) -> T) -> Option<T> {
         let Parts { policy, rest, learning, .. } = self.parts();
-        let policy = policy?;
-        let lend = |learner: &mut Learner, rng: &mut _, _: &mut _| Ok(work(learner, &policy, rng));
+        let policy = &mut policy?;
+        let lend = |learner: &mut Learner, rng: &mut _, _: &mut _| {
+            Ok(work(Adaptive { policy, learner, rng }))
+        };
         learning.with::<T, learning::Refusal>(rest, lend).ok()
+    }
+
+    fn is_saving(&self) -> bool {
+        self.saving.written.is_some()
     }
 }
 
@@ -42,49 +45,28 @@ impl Actor for Workspace<'_> {
         feedback: Option<Feedback>,
         action: &mut [f32],
     ) -> Result<Range, Fault> {
-        let range = self.parts().policy.ok_or(Fault::NoPolicy)?.act(observation, None, action)?;
-        let feedback = feedback.filter(|_| self.saving.written.is_none());
-        // After an error of the learner's, `action` is still the policy's own.
-        let learned = self.with_learner(|learner, policy, rng| {
-            match feedback.filter(|feedback| learner.reward(feedback.reward).is_ok()) {
-                Some(Feedback { outcome: Outcome::Continuing, .. }) => {
-                    learner.act(observation, policy, action, rng)
-                }
-                Some(Feedback { outcome, .. }) => learner
-                    .finish(outcome, observation, policy, action, rng)
-                    .and_then(|()| learner.exploit(observation, policy, action)),
-                None => learner.exploit(observation, policy, action),
-            }
-        });
-        if feedback.is_some() && learned == Some(Ok(())) {
-            self.saving.unsaved_steps = self.saving.unsaved_steps.saturating_add(1);
-        }
-        Ok(range)
+        let feedback = feedback.filter(|_| !self.is_saving());
+        let Some(result) = self.with_learner(|mut it| it.act(observation, feedback, action)) else {
+            return self.parts().policy.ok_or(Fault::NoPolicy)?.act(observation, None, action);
+        };
+        let unsaved = &mut self.saving.unsaved_steps;
+        *unsaved = unsaved.saturating_add(feedback.is_some().into());
+        result
     }
 
     fn applied(&mut self, action: &[f32]) {
-        if let Some(mut policy) = self.parts().policy {
+        if (self.is_saving() || self.with_learner(|mut it| it.applied(action)).is_none())
+            && let Some(mut policy) = self.parts().policy
+        {
             policy.set_applied(action);
-        }
-        if self.saving.written.is_none() {
-            self.with_learner(|learner, _, rng| {
-                learner.set_applied(action);
-                let Settings { n_step, replays, .. } = *learner.settings();
-                (0..=usize::from(n_step) * (1 + usize::from(replays))).all(|_| learner.update(rng))
-            });
         }
     }
 
     fn interrupt(&mut self, fault: Option<Fault>) {
-        if let Some(mut policy) = self.parts().policy {
+        if (self.is_saving() || self.with_learner(|mut it| it.interrupt(fault)).is_none())
+            && let Some(mut policy) = self.parts().policy
+        {
             policy.reset();
-        }
-        // A state out of range may be the adaptation's doing. A dead sensor is not.
-        let blamed = matches!(fault, Some(Fault::ObservationOutOfRange { .. }));
-        if self.saving.written.is_none() {
-            self.with_learner(
-                |learner, _, _| if blamed { learner.fault() } else { learner.abandon() },
-            );
         }
     }
 }
@@ -99,20 +81,17 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
         let settings = Settings::adapting(&control.robot().interface(), id, adapt.bounds);
         let settings = settings.map_err(learning::Refusal::Learner)?;
         let Parts { rest, learning, .. } = self.workspace.parts();
-        learning.start(settings, adapt.seed, None, rest)?;
+        learning.start(&settings, adapt.seed, rest)?;
         let saved = self.learned.current(&self.flash);
-        self.workspace.with_learner(|learner, _, _| {
-            learner.defer_updates(true);
-            // What was learned beside another policy is refused, and this one starts afresh.
-            saved.map(|saved| learner.restore(saved))
-        });
+        // What was learned beside another policy is refused, and this one starts afresh.
+        self.workspace.with_learner(|it| saved.map(|saved| it.learner.restore(saved)));
         Ok(())
     }
 
     /// The robot's learner, if it is running.
     pub fn adaptation(&mut self) -> Option<Status> {
         let on_robot = self.workspace.user == User::Robot;
-        on_robot.then(|| self.workspace.with_learner(|learner, _, _| learner.status()))?
+        on_robot.then(|| self.workspace.with_learner(|it| it.learner.status()))?
     }
 
     /// Saves as much as there is time for, if a save is due: at intervals, and once disarmed.
@@ -128,19 +107,20 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
         let Some(room) = (room / unit).checked_sub(2).filter(|&units| units > 0) else { return };
         let erase = if self.is_armed() { Erase::Nothing } else { Erase::Spare };
         let (flash, store) = (&mut self.flash, &mut self.learned);
-        let progress = self.workspace.with_learner(|learner, _, _| -> Result<_, StorageError> {
-            let len = learner.saved_len() as u32;
-            if written.is_none() {
-                store.begin(flash, len, erase)?;
-                learner.abandon();
-            }
-            let start = written.unwrap_or(0);
-            let end = start.saturating_add(room * unit).min(len);
-            in_pieces(learner, start as usize..end as usize, |at, piece| {
-                store.write(flash, at, piece)
-            })?;
-            if end < len { Ok(Some(end)) } else { store.commit(flash).map(|()| None) }
-        });
+        let progress =
+            self.workspace.with_learner(|Adaptive { learner, .. }| -> Result<_, StorageError> {
+                let len = learner.saved_len() as u32;
+                if written.is_none() {
+                    store.begin(flash, len, erase)?;
+                    learner.abandon();
+                }
+                let start = written.unwrap_or(0);
+                let end = start.saturating_add(room * unit).min(len);
+                in_pieces(learner, start as usize..end as usize, |at, piece| {
+                    store.write(flash, at, piece)
+                })?;
+                if end < len { Ok(Some(end)) } else { store.commit(flash).map(|()| None) }
+            });
         self.workspace.saving = match progress {
             Some(Ok(written)) => Saving { unsaved_steps: 0, written },
             // With no erased room, it is tried again after the next interval, or once disarmed.

@@ -302,6 +302,11 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
         &self.robot
     }
 
+    /// Your clock, between steps.
+    pub fn clock_mut(&mut self) -> &mut C {
+        &mut self.clock
+    }
+
     /// Your hardware, between steps.
     pub fn robot_mut(&mut self) -> &mut R {
         &mut self.robot

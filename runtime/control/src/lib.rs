@@ -19,6 +19,7 @@
 //! ```
 #![no_std]
 
+mod adaptive;
 mod control_loop;
 mod error;
 mod guard;
@@ -26,6 +27,7 @@ mod record;
 mod robot;
 mod schedule;
 
+pub use adaptive::Adaptive;
 pub use control_loop::{ControlLoop, Mode, Statistics, Tolerance, memory_len};
 pub use error::{ArmError, Fault};
 pub use guard::Guard;

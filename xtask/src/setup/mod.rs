@@ -19,6 +19,8 @@ pub use python::PYTHON;
 pub enum Part {
     /// Rust's bare-metal targets.
     Targets,
+    /// A compiler and emulator for Linux on Arm, to test the vector kernels.
+    ArmLinux,
     /// QEMU for Arm and RISC-V.
     Qemu,
     /// The C and C++ tools for Arm, and CMake.
@@ -27,6 +29,8 @@ pub enum Part {
     Libtorch,
     /// The Python references and linters.
     Python,
+    /// PyTorch and Stable-Baselines3, for the manual's export recipes and the benchmarks.
+    Exporters,
     /// Renode, which emulates a whole STM32F4.
     Renode,
     /// What the benchmarks' peers need.
@@ -36,16 +40,18 @@ pub enum Part {
 /// Installs whichever of `parts` is missing.
 pub fn ensure(sh: &Shell, parts: &[Part]) -> Result<()> {
     parts.iter().try_for_each(|part| match part {
-        Part::Targets => targets::install(sh),
+        Part::Targets => targets::install(sh, targets::BARE_METAL),
+        Part::ArmLinux => {
+            system::install(sh, system::ARM_LINUX)?;
+            targets::install(sh, targets::ARM_LINUX)
+        }
         Part::Qemu => system::install(sh, system::QEMU),
         Part::CTools => system::install(sh, system::C_TOOLS),
         Part::Libtorch => libtorch::install(sh),
         Part::Python => python::install(sh, &python::REFERENCES),
         Part::Renode => renode::install(sh),
-        Part::Peers => {
-            system::install(sh, system::PEERS)?;
-            python::install(sh, &python::PEERS)
-        }
+        Part::Exporters => python::install(sh, &python::EXPORTERS),
+        Part::Peers => system::install(sh, system::PEERS),
     })
 }
 

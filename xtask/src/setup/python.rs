@@ -26,7 +26,7 @@ pub const REFERENCES: Group = Group {
     size: "100 MB",
 };
 
-pub const PEERS: Group = Group {
+pub const EXPORTERS: Group = Group {
     requirements: &["torch==2.16.0", "stable-baselines3==2.9.2", "onnxscript"],
     size: "3 GB",
 };

@@ -28,6 +28,12 @@ pub const QEMU: &[Package] = &[
     package("qemu-system-misc", 60, Program("qemu-system-riscv32")),
 ];
 
+pub const ARM_LINUX: &[Package] = &[
+    package("qemu-user", 13, Program("qemu-aarch64")),
+    package("gcc-aarch64-linux-gnu", 30, Program("aarch64-linux-gnu-gcc")),
+    package("libc6-dev-arm64-cross", 3, Library("aarch64-linux-gnu-gcc", "crt1.o")),
+];
+
 pub const C_TOOLS: &[Package] = &[
     package("gcc-arm-none-eabi", 55, Program("arm-none-eabi-gcc")),
     package("libnewlib-arm-none-eabi", 45, Library("arm-none-eabi-gcc", "libc.a")),

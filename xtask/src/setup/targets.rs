@@ -1,4 +1,4 @@
-//! Rust's bare-metal targets: from rustup, or else built from the standard library's source.
+//! Rust's targets: from rustup, or else built from the standard library's source.
 
 use std::path::{Path, PathBuf};
 
@@ -6,18 +6,23 @@ use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
 use super::{announce, cache, conda_install};
-use crate::firmware::{M0, M4, RV32};
+use crate::firmware::{M0, M4, M33, RV32};
 
-/// Installs each target that the toolchain lacks.
-pub fn install(sh: &Shell) -> Result<()> {
+/// The firmware's.
+pub const BARE_METAL: &[&str] = &[M4, M0, M33, RV32];
+/// For the test of the NEON kernels.
+pub const ARM_LINUX: &[&str] = &["aarch64-unknown-linux-gnu"];
+
+/// Installs each of `targets` that the toolchain lacks.
+pub fn install(sh: &Shell, targets: &[&str]) -> Result<()> {
     let sysroot = PathBuf::from(cmd!(sh, "rustc --print sysroot").read()?);
     let mut rustup_works = true;
-    for target in [M4, M0, RV32] {
+    for &target in targets {
         let folder = sysroot.join("lib/rustlib").join(target).join("lib");
         if libraries(sh, &folder, "libcore-").next().is_some() {
             continue;
         }
-        announce(&format!("the Rust target {target}"), "12 MB");
+        announce(&format!("the Rust target {target}"), "12 to 30 MB");
         rustup_works = rustup_works
             && cmd!(sh, "rustup target add {target}")
                 .env("RUSTUP_MAX_RETRIES", "0")
@@ -57,15 +62,20 @@ fn library_source(sh: &Shell, sysroot: &Path) -> Result<PathBuf> {
     Ok(prefix.join(LIBRARY))
 }
 
-/// Builds `core` through an empty crate and copies it into `folder`, where stable cargo finds it.
+/// Builds `core`, or `std` for Linux, through an empty crate and copies it into `folder`, where stable cargo finds it.
 fn build_core(sh: &Shell, sysroot: &Path, target: &str, folder: &Path) -> Result<()> {
     let source = library_source(sh, sysroot)?;
     let project = sh.create_temp_dir()?;
     let _inside = sh.push_dir(project.path());
     sh.write_file("Cargo.toml", "[package]\nname = \"empty\"\nedition = \"2024\"\n[workspace]\n")?;
     sh.write_file("src/lib.rs", "#![no_std]\n")?;
+    let libraries_to_build: &[&str] = if target.contains("-linux-") {
+        &["-Zbuild-std=std,panic_unwind"]
+    } else {
+        &["-Zbuild-std=core", "-Zbuild-std-features=compiler-builtins-mem"]
+    };
     cmd!(sh, "cargo build --quiet --release --target {target} --target-dir target")
-        .args(["-Zbuild-std=core", "-Zbuild-std-features=compiler-builtins-mem"])
+        .args(libraries_to_build)
         .env("RUSTC_BOOTSTRAP", "1")
         .env("__CARGO_TESTS_ONLY_SRC_ROOT", source)
         .env("RUSTFLAGS", "-Cembed-bitcode=yes -Zforce-unstable-if-unmarked")
@@ -73,10 +83,9 @@ fn build_core(sh: &Shell, sysroot: &Path, target: &str, folder: &Path) -> Result
     let built = project.path().join("target").join(target).join("release/deps");
     sh.create_dir(folder)?;
     // `core` goes last, because its presence is what marks the target as installed.
-    for prefix in ["libcompiler_builtins-", "libcore-"] {
-        for library in libraries(sh, &built, prefix) {
-            sh.copy_file(library, folder)?;
-        }
-    }
-    Ok(())
+    let cores: Vec<_> = libraries(sh, &built, "libcore-").collect();
+    let empty: Vec<_> = libraries(sh, &built, "libempty-").collect();
+    let others =
+        libraries(sh, &built, "lib").filter(|path| !cores.contains(path) && !empty.contains(path));
+    others.chain(cores.clone()).try_for_each(|library| Ok(sh.copy_file(library, folder)?))
 }

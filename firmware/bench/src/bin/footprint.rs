@@ -18,7 +18,9 @@ fn main() -> ! {
     let (action, scratch) = MEMORY.split_at_mut(64);
     let mut scratch = Some(scratch);
     let loading = stack_depth(&mut || {
-        policy = scratch.take().and_then(|scratch| Policy::load(input.image, scratch).ok())
+        policy = scratch
+            .take()
+            .and_then(|scratch| Policy::new_raw(Image::verify(input.image).ok()?, scratch).ok())
     });
     let Some(policy) = &mut policy else { semihosting::process::exit(1) };
     let image: Image = *policy.image();

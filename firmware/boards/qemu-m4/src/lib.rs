@@ -5,6 +5,7 @@ use core::sync::atomic::{AtomicBool, Ordering};
 
 use haltere_agent::{Config, MappedFlash, Port, RamFlash, Slots};
 use haltere_control::Clock;
+pub use haltere_qemu::stop;
 use haltere_qemu::{kept_on_host, registers};
 
 registers! {
@@ -14,7 +15,7 @@ registers! {
     UART_CLEAR: u32 = 0x4000_400C;
     UART_DIVIDER: u32 = 0x4000_4010;
     ALARM_CONTROL: u32 = 0x4000_0000;
-    ALARM_RELOAD: u32 = 0x4000_0008;
+    ALARM_VALUE: u32 = 0x4000_0004;
     ALARM_CLEAR: u32 = 0x4000_000C;
     COUNTER: u32 = 0x4002_8018;
     COUNTER_PRESCALE: u32 = 0x4002_801C;
@@ -25,7 +26,8 @@ registers! {
 const TX_FULL: u32 = 1;
 const RX_FULL: u32 = 2;
 /// UART 0's receiver and timer 0. They only wake the core: no handler runs.
-const WAKE_IRQS: u32 = 1 | 1 << 8;
+const UART_IRQ: u32 = 1;
+const ALARM_IRQ: u32 = 1 << 8;
 const TICKS_PER_US: u32 = 25;
 
 const FLASH_BASE: usize = 0x2100_0000;
@@ -51,8 +53,10 @@ pub fn take() -> Option<Board<impl MappedFlash>> {
         return None;
     }
     cortex_m::interrupt::disable();
-    IRQ_ENABLE.set(WAKE_IRQS);
+    IRQ_ENABLE.set(UART_IRQ | ALARM_IRQ);
     COUNTER_PRESCALE.set(TICKS_PER_US - 1);
+    // Count, and interrupt.
+    ALARM_CONTROL.set(0b1001);
     UART_DIVIDER.set(16);
     // Transmit, receive, and the receive interrupt.
     UART_CONTROL.set(0b1011);
@@ -94,7 +98,7 @@ impl Timer {
     /// Sleeps until a byte arrives.
     pub fn wait_for_input(self) {
         UART_CLEAR.set(RX_FULL);
-        IRQ_UNPEND.set(1);
+        IRQ_UNPEND.set(UART_IRQ);
         if UART_STATE.get() & RX_FULL == 0 {
             cortex_m::asm::wfi();
         }
@@ -105,13 +109,11 @@ impl Timer {
         if duration_us == 0 {
             return;
         }
-        ALARM_RELOAD.set(duration_us.saturating_mul(TICKS_PER_US));
-        // Count, and interrupt.
-        ALARM_CONTROL.set(0b1001);
-        self.wait_for_input();
-        ALARM_CONTROL.set(0);
         ALARM_CLEAR.set(1);
-        IRQ_UNPEND.set(WAKE_IRQS);
+        IRQ_UNPEND.set(ALARM_IRQ);
+        // With nothing to reload, it counts down once.
+        ALARM_VALUE.set(duration_us.saturating_mul(TICKS_PER_US));
+        self.wait_for_input();
     }
 }
 

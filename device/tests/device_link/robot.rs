@@ -1,0 +1,180 @@
+use haltere_agent::storage::StorageError;
+use haltere_agent::{Adapt, Refusal, learning, protocol::Request};
+use haltere_control::{Fault, Mode};
+
+use crate::bench::Bench;
+use crate::chip::TEARS;
+use crate::fixtures::{SAFE, image};
+use crate::refusal;
+
+fn armed(configure: impl FnOnce(&mut haltere_agent::Config)) -> Bench {
+    let bench = Bench::new(configure);
+    bench.connect().flash(&image(1.0, 1)).unwrap();
+    bench.board().agent.arm().unwrap();
+    bench.board().rig.commands.take();
+    bench
+}
+
+/// The different commands so far, in order.
+fn commands(bench: &Bench) -> Vec<f32> {
+    let mut commands = bench.board().rig.commands.take();
+    commands.dedup();
+    commands
+}
+
+fn missed_deadlines(bench: &Bench) -> u32 {
+    bench.board().agent.control().unwrap().statistics().missed_deadlines
+}
+
+#[test]
+fn the_hosts_steps_never_move_an_actuator_or_reach_the_robot() {
+    let bench = Bench::new(|_| {});
+    let mut device = bench.connect();
+    assert_eq!(refusal(device.set_mode(Mode::Armed)), Refusal::NoPolicy);
+    device.flash(&image(1.0, 1)).unwrap();
+    device.select(Some(&image(-2.0, 1))).unwrap();
+    device.step(&[0.3, 0.0], &mut Vec::new()).unwrap();
+    assert_eq!(commands(&bench), [SAFE]);
+
+    device.set_mode(Mode::Armed).unwrap();
+    bench.board().run_period();
+    assert_eq!(commands(&bench), [SAFE, 0.5]);
+    bench.board().reset();
+    assert_eq!(commands(&bench), [SAFE]);
+    assert_eq!(bench.board().mode(), Mode::Disarmed);
+}
+
+#[test]
+fn trials_are_refused_while_armed_or_shadowing() {
+    for mode in [Mode::Armed, Mode::Shadow] {
+        let bench = armed(|_| {});
+        let mut device = bench.connect();
+        device.set_mode(mode).unwrap();
+        assert_eq!(refusal(device.select(Some(&image(2.0, 1)))), Refusal::Armed);
+        let step = Request::Step { reset: true, observations: &[0; 8] };
+        for request in
+            [step, Request::UseStored, Request::Unload, Request::Learn(learning::Request::Save)]
+        {
+            assert_eq!(refusal(device.call::<()>(&request)), Refusal::Armed);
+        }
+        assert_eq!(commands(&bench), [0.5]);
+        assert_eq!(bench.board().mode(), mode);
+    }
+}
+
+#[test]
+fn the_link_arms_only_by_leave_and_always_disarms() {
+    let bench = armed(|config| config.remote_arming = false);
+    let mut device = bench.connect();
+    device.set_mode(Mode::Disarmed).unwrap();
+    assert_eq!(refusal(device.set_mode(Mode::Armed)), Refusal::RemoteArmingOff);
+    assert_eq!(commands(&bench), [0.5, SAFE]);
+}
+
+#[test]
+fn an_update_and_a_rollback_take_over_between_steps_and_miss_no_deadline() {
+    let bench = armed(|_| {});
+    let mut device = bench.connect();
+    let erases = bench.board().chip.erases.get();
+    device.flash(&image(1.5, 600)).unwrap();
+    device.roll_back().unwrap();
+    bench.board().run_period();
+    assert_eq!(commands(&bench), [0.5, 0.75, 0.5]);
+    assert_eq!(missed_deadlines(&bench), 0);
+    assert_eq!(bench.board().chip.erases.get(), erases);
+}
+
+#[test]
+fn an_update_that_would_stall_the_loop_is_refused() {
+    let bench = armed(|config| config.speed = None);
+    assert_eq!(refusal(bench.connect().flash(&image(1.5, 1))), Refusal::NoTime);
+
+    let bench = armed(|_| {});
+    let mut device = bench.connect();
+    assert_eq!(refusal(device.flash(&image(1.5, 3000))), Refusal::NoTime);
+    let last = (0..100).map(|_| device.flash(&image(1.0, 1400))).find(Result::is_err);
+    assert_eq!(refusal(last.unwrap()), StorageError::NoErasedRoom.into());
+    assert_eq!((commands(&bench), missed_deadlines(&bench)), (vec![0.5], 0));
+}
+
+#[test]
+fn the_record_of_a_fault_outlives_a_replay() {
+    let bench = armed(|_| {});
+    let mut device = bench.connect();
+    assert_eq!(refusal(device.record()), Refusal::Armed);
+    (0..200).for_each(|_| bench.board().run_period());
+    bench.board().rig.observation.borrow_mut()[1] = 12.0;
+    let fault = device.status().unwrap().control.unwrap().fault;
+    assert_eq!(fault, Some(Fault::ObservationOutOfRange { index: 1, value: 12.0 }));
+
+    device.select(Some(&image(7.0, 1))).unwrap();
+    let record = device.record().unwrap();
+    assert_eq!(
+        (record.observations, record.actions),
+        (vec!["x".into(), "v".into()], vec!["u".into()])
+    );
+    assert_eq!(record.rows[..99], vec![vec![0.5, 0.0, 0.5, 0.5]; 99]);
+    assert_eq!((record.rows[99][1], record.rows[99][3]), (12.0, SAFE));
+}
+
+const ADAPT: Adapt = Adapt { bounds: &[0.25], save_every_steps: 500, seed: 1 };
+
+fn learned_steps(bench: &Bench) -> u32 {
+    bench.board().agent.adaptation().unwrap().steps
+}
+
+fn learned_steps_after_reset(bench: &Bench) -> u32 {
+    bench.board().reset();
+    bench.board().agent.arm().unwrap();
+    learned_steps(bench)
+}
+
+#[test]
+fn learning_is_off_until_firmware_states_a_bound_and_then_keeps_it() {
+    let bench = armed(|_| {});
+    (0..500).for_each(|_| bench.board().run_period());
+    assert_eq!(commands(&bench), [0.5]);
+    assert_eq!(bench.board().agent.adaptation(), None);
+
+    let bench = armed(|config| config.adapt = Some(ADAPT));
+    (0..5000).for_each(|_| bench.board().run_period());
+    let commands = commands(&bench);
+    assert!(commands.len() > 10 && commands.iter().all(|command| (0.25..=0.75).contains(command)));
+    assert_eq!(missed_deadlines(&bench), 0);
+    // That was saved while armed.
+    assert!(learned_steps_after_reset(&bench) >= 490);
+
+    bench.connect().flash(&image(1.5, 1)).unwrap();
+    assert!(learned_steps(&bench) < 10, "another policy starts afresh");
+}
+
+#[test]
+fn power_cut_during_a_save_leaves_the_old_or_the_new_learned_state() {
+    // The slots' own tests cut at every word. This takes the start, the end and a spread between.
+    let run = |cut: Option<(u32, _)>| {
+        let bench =
+            armed(|config| (config.adapt, config.learned.slot_len) = (Some(ADAPT), 64 << 10));
+        let chip = bench.board().chip.clone();
+        let operations = || chip.writes.get() + chip.erases.get();
+        let mut saves = Vec::new();
+        for round in 0..2 {
+            bench.board().agent.arm().unwrap();
+            (0..20).for_each(|_| bench.board().run_period());
+            let (steps, before) = (learned_steps(&bench), operations());
+            if let Some((cut, tear)) = cut.filter(|_| round == 1) {
+                chip.cut_power_after(cut, tear);
+            }
+            bench.board().agent.disarm();
+            saves.push((steps, operations() - before));
+        }
+        (saves, learned_steps_after_reset(&bench))
+    };
+    let (saves, kept) = run(None);
+    let [(old, _), (new, operations)] = saves[..] else { unreachable!() };
+    assert!(old > 0 && new > old && kept == new);
+    for cut in (0..operations).filter(|cut| *cut < 8 || cut % 997 == 0 || cut + 8 > operations) {
+        for tear in TEARS {
+            assert!([old, new].contains(&run(Some((cut, tear))).1), "{cut} {tear:?}");
+        }
+    }
+}

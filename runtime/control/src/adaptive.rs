@@ -1,0 +1,65 @@
+//! A policy that goes on learning on the robot.
+
+use haltere_learn::{DefaultRng, Learner, Settings};
+use haltere_runtime::{Image, Outcome, Policy, Range};
+
+use crate::{Actor, Fault, Feedback};
+
+/// An [`Actor`] that corrects a policy's actions, and learns from [`Feedback`].
+///
+/// A step without feedback neither explores nor learns. Updates run after the actuators have
+/// their action.
+pub struct Adaptive<'a, 'p, 'l> {
+    /// The flashed policy.
+    pub policy: &'a mut Policy<'p>,
+    /// Built from `Settings::adapting` for that policy.
+    pub learner: &'a mut Learner<'l>,
+    /// For exploration and replay.
+    pub rng: &'a mut DefaultRng,
+}
+
+impl Actor for Adaptive<'_, '_, '_> {
+    fn image(&self) -> Option<Image<'_>> {
+        Some(*Policy::image(self.policy))
+    }
+
+    fn act(
+        &mut self,
+        observation: &[f32],
+        feedback: Option<Feedback>,
+        action: &mut [f32],
+    ) -> Result<Range, Fault> {
+        let Self { policy, learner, rng } = self;
+        let range = policy.act(observation, None, action)?;
+        let policy = &**policy;
+        learner.defer_updates(true);
+        // After an error of the learner's, `action` is still the policy's own.
+        _ = match feedback.filter(|feedback| learner.reward(feedback.reward).is_ok()) {
+            Some(Feedback { outcome: Outcome::Continuing, .. }) => {
+                learner.act(observation, policy, action, rng)
+            }
+            Some(Feedback { outcome, .. }) => learner
+                .finish(outcome, observation, policy, action, rng)
+                .and_then(|()| learner.exploit(observation, policy, action)),
+            None => learner.exploit(observation, policy, action),
+        };
+        Ok(range)
+    }
+
+    fn applied(&mut self, action: &[f32]) {
+        self.policy.set_applied(action);
+        self.learner.set_applied(action);
+        let Settings { n_step, replays, .. } = *self.learner.settings();
+        let most = usize::from(n_step) * (1 + usize::from(replays));
+        (0..=most).all(|_| self.learner.update(self.rng));
+    }
+
+    fn interrupt(&mut self, fault: Option<Fault>) {
+        self.policy.reset();
+        // A state out of range may be the adaptation's doing. A dead sensor is not.
+        match fault {
+            Some(Fault::ObservationOutOfRange { .. }) => self.learner.fault(),
+            _ => self.learner.abandon(),
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! `haltere infer`, and the files that it reads.
+
+use std::fs;
+
+use crate::support::{Sandbox, in_project, rows};
+
+const CLEAN: &str = "cos_theta,sin_theta,theta_dot\n1,0,0.5\n0.6,-0.8,-1.25\n";
+
+fn pendulum() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["compile", &in_project("models/pendulum/policy.onnx"), "-o", "p.hlt"]);
+    sandbox
+}
+
+const INFER: [&str; 4] = ["infer", "p.hlt", "--observations", "rows.csv"];
+
+/// Checks a folder's policy against ONNX Runtime's actions, and each device against the host.
+fn check_case(folder: &str, tolerance: f32, devices: &[&str]) {
+    let sandbox = Sandbox::new();
+    let (onnx, observations) =
+        (format!("{folder}/policy.onnx"), format!("{folder}/observations.csv"));
+    sandbox.ok(&["compile", &onnx, "-o", "p.hlt"]);
+    let infer = |device| {
+        sandbox.ok(&["infer", "p.hlt", "--observations", &observations, "--device", device])
+    };
+    let on_host = infer("host");
+    let expected = rows(&fs::read_to_string(format!("{folder}/actions.csv")).unwrap()).concat();
+    let largest = expected.iter().fold(0.0f32, |largest, value| largest.max(value.abs()));
+    let actions = rows(&on_host).concat();
+    assert_eq!(actions.len(), expected.len());
+    for (got, want) in actions.iter().zip(expected) {
+        assert!((got - want).abs() <= tolerance * largest, "{folder}: {got} for {want}");
+    }
+    for device in devices {
+        assert_eq!(infer(device), on_host, "{folder} on {device}");
+    }
+}
+
+#[test]
+fn every_emulated_core_gives_the_hosts_bits() {
+    let all = ["qemu:m4", "qemu:m0", "qemu:rv32"];
+    let sac = in_project("tests/cases/sb3-sac-pendulum");
+    let calibration = format!("{sac}/observations.csv");
+    check_case(&sac, 1e-5, &all);
+    check_case(&in_project("tests/cases/layernorm-residual"), 1e-4, &all);
+    check_case(&in_project("tests/cases/sb3-recurrentppo-lstm"), 1e-4, &["qemu:m4", "qemu:rv32"]);
+    sac_at_each_precision(&calibration, &all);
+}
+
+fn sac_at_each_precision(observations: &str, devices: &[&str]) {
+    for precision in ["i16", "i8"] {
+        let sandbox = Sandbox::new();
+        sandbox.ok(&[
+            "compile",
+            &in_project("models/pendulum/policy.onnx"),
+            "-o",
+            "p.hlt",
+            "--env",
+            "Pendulum-v1",
+            "--precision",
+            precision,
+        ]);
+        let infer = |device| {
+            sandbox.ok(&["infer", "p.hlt", "--observations", observations, "--device", device])
+        };
+        let on_host = infer("host");
+        devices
+            .iter()
+            .for_each(|device| assert_eq!(infer(device), on_host, "{precision} on {device}"));
+    }
+}
+
+#[test]
+fn the_speed_nets_match_onnx_runtime_and_the_m4() {
+    for net in ["small-relu", "medium-relu", "medium-relu-all-active", "medium-tanh", "large-elu"] {
+        check_case(&in_project(&format!("bench/nets/{net}")), 1e-5, &["qemu:m4"]);
+    }
+}
+
+#[test]
+fn files_as_people_save_them_give_the_same_actions() {
+    let sandbox = pendulum();
+    sandbox.write("rows.csv", CLEAN);
+    let expected = sandbox.ok(&INFER);
+    assert_eq!((expected.lines().next(), expected.lines().count()), (Some("torque"), 3));
+    let utf16: Vec<u8> =
+        format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let texts = [
+        "1,0,0.5\n0.6,-0.8,-1.25",
+        "\u{feff}1,0,0.5\r\n\r\n0.6,-0.8,-1.25\r\n,,\r\n",
+        "1,0,0.5\r0.6,-0.8,-1.25\r",
+        "Theta Dot (rad/s),COS_THETA,sin_theta\n0.5,1,0\n-1.25,0.6,-0.8\n",
+        "time,cos_theta,sin_theta,note,theta_dot\n0:00,1,0,\"a, b\",0.5\n0:01,0.6,-0.8,,-1.25\n",
+        "Run 7\n\ncos_theta;sin_theta;theta_dot;\n1;0;0,5;\n0,6;−0,8;-1,25;\n",
+        "cos_theta\tsin_theta\ttheta_dot\n\"1\"\t 0 \t5E-1\n+.6\t-0.8\t-1.25\n",
+        "# cos_theta sin_theta theta_dot\n1.0e+00  0.0e+00 5.0e-01\n# a remark\n 6.0e-01 -8.0e-01 -1.25e+00\n",
+        ",0,1,2\n0,1,0,0.5\n1,0.6,-0.8,-1.25\n",
+        "obs_2,obs_0,obs_1\n0.5,1,0\nobs_2,obs_0,obs_1\n-1.25,0.6,-0.8\n",
+    ];
+    for bytes in texts.map(str::as_bytes).into_iter().chain([&utf16[..]]) {
+        sandbox.write("rows.csv", bytes);
+        assert_eq!(sandbox.ok(&INFER), expected, "{}", String::from_utf8_lossy(bytes));
+    }
+}
+
+#[test]
+fn bad_or_ambiguous_files_are_refused_with_the_cause() {
+    let sandbox = pendulum();
+    let cases: [(&str, &[&str]); 11] = [
+        ("1,0,0.5\n\n1,0\n", &["line 3", "2 columns", "3 are expected"]),
+        ("1,0,0.5,7\n", &["line 1", "4 columns", "3 are expected"]),
+        ("a,b\n1,0\n", &["2 columns", "3 are expected"]),
+        ("1,zero,0.5\n1,0,0.5\n", &["line 1", "column 2", "\"zero\" is not a number"]),
+        ("a,b,c\n1,,0.5\n", &["line 2", "column 2 (b)", "empty"]),
+        ("a,b,c\nNA,NA,NA\n1,0,0.5\n", &["line 2", "\"NA\""]),
+        ("theta_dot,x,y\n0.5,1,0\n", &["\"cos_theta\"", "hint: "]),
+        ("1;0;1.250\n", &["decimals or thousands"]),
+        ("0,1,2\n1,0,0.5\n", &["header or data"]),
+        ("", &["no rows"]),
+        ("PK\x03\x04\0\0", &["not text"]),
+    ];
+    for (text, expected) in cases {
+        sandbox.write("rows.csv", text);
+        sandbox.fails(&INFER, expected);
+    }
+}
+
+#[test]
+fn a_row_with_nan_is_named_and_gets_no_action() {
+    let sandbox = pendulum();
+    for value in ["NaN", "-inf", "1e39"] {
+        sandbox.write("rows.csv", format!("{CLEAN}1,{value},0\n1,0,0\n"));
+        sandbox.fails(&INFER, &["row 3 (line 4)", "column 2 (sin_theta)", "not a finite number"]);
+        assert_eq!(rows(&String::from_utf8(sandbox.output(&INFER).stdout).unwrap()).len(), 2);
+    }
+}
+
+#[test]
+fn long_files_stream_and_a_closed_pipe_ends_it_quietly() {
+    let sandbox = pendulum();
+    sandbox.write("rows.csv", "0.6,-0.8,-1.25\n".repeat(50_000));
+    let actions = rows(&sandbox.ok(&INFER));
+    assert!(actions.len() == 50_000 && actions.iter().all(|action| *action == actions[0]));
+
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let output = sandbox.command(&INFER).stdout(writer).output().unwrap();
+    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+}
