@@ -3,7 +3,9 @@
 use crate::cursor::Cursor;
 use crate::features::{QUANTISED, TENSOR};
 use crate::format::{Dequantize, Opcode};
-use crate::kernel::{self, conv, curve, dense, elementwise, integer, lookup, quantize, reduce};
+use crate::kernel::{
+    self, conv, curve, dense, elementwise, integer, lookup, quantize, reduce, rescale,
+};
 use crate::memory::Memory;
 use crate::{Fault, Range};
 
@@ -27,6 +29,7 @@ pub(crate) unsafe fn execute(
                 Opcode::Return => break,
                 Opcode::Dense | Opcode::ReluDense => cursor = dense::layers(cursor, memory),
                 Opcode::Curve => curve::curve(cursor.take(), memory),
+                Opcode::Rescale => rescale::rescale(cursor.take(), memory),
                 Opcode::Unary => elementwise::unary(cursor.take(), memory),
                 Opcode::Binary => elementwise::binary(cursor.take(), memory),
                 Opcode::Move => elementwise::copy(cursor.take(), memory),

@@ -112,6 +112,10 @@ impl Bounds {
                 &[op.out.span(op.input.len)],
                 &[op.input, op.table.within(Constants, 4 * CURVE_PIECES as u32)],
             ),
+            Instruction::Rescale(op) => self.allows(
+                &[op.out.span(op.input.len)],
+                &[op.input, op.terms.within(Constants, times(op.input.len, 5))],
+            ),
             Instruction::Unary(op) => self.allows(&[op.out.span(op.input.len)], &[op.input]),
             Instruction::Binary(op) => self.allows(
                 &[op.out.span(product(&op.shape))],

@@ -104,6 +104,15 @@ impl<'a> Emitter<'a> {
                     work: temporary,
                 }
             ),
+            Work::Rescale { input, terms, divides, .. } => emit!(
+                self,
+                Rescale {
+                    out,
+                    input: self.span(*input),
+                    terms: self.constants.add(terms),
+                    divides: u32::from(*divides)
+                }
+            ),
             Work::Quantize { input, scales, shift, .. } => {
                 let input = self.span(*input);
                 // The runtime has checked the observation; NaN from anywhere else would pass as zero.

@@ -99,5 +99,6 @@ pub fn assemble(
         plan = quantize::quantize(&plan, description, options)?;
     }
     plan.fuse_relus();
+    plan.fuse_rescales();
     write::tested_image(&plan, description, options.calibration)
 }

@@ -22,7 +22,7 @@ impl Address {
 
     /// `offset` words into `space`.
     pub const fn new(space: Space, offset: u32) -> Self {
-        Self((space as u32) << 30 | offset % Self::LIMIT)
+        Self(((space as u32) << 30) | (offset % Self::LIMIT))
     }
 
     /// The space, as its position in [`Space`].

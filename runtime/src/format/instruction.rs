@@ -109,6 +109,10 @@ instruction_set! {
 
     /// `sum * step + offset`, from `i32` to `f32`. `scales` holds the step and offset of each.
     Dequantize { out: Address, input: Span, scales: Address }
+
+    /// `(x - centre) * factor + offset`, clipped to `low..=high`. `terms` holds those five for each
+    /// value. Unless `divides` is zero, it divides by the factor.
+    Rescale { out: Address, input: Span, terms: Address, divides: u32 }
 }
 
 /// Where a convolution's window lies along one axis. Padding reads as zero.

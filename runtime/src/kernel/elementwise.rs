@@ -57,6 +57,12 @@ unsafe fn arithmetic<const OP: u32>(out: &mut [f32], a: Row, b: Row) {
 /// Both rows are as long as `out`.
 #[inline(always)]
 unsafe fn combine(out: &mut [f32], mut a: Row, mut b: Row, op: impl Fn(f32, f32) -> f32) {
+    #[cfg(simd)]
+    if a.stride == 1 && b.stride == 1 {
+        // SAFETY: the caller's promise. As slices, the loop is vectorised.
+        let [a, b] = [a, b].map(|row| unsafe { core::slice::from_raw_parts(row.start, out.len()) });
+        return out.iter_mut().zip(a).zip(b).for_each(|((out, &a), &b)| *out = op(a, b));
+    }
     for out in out {
         // SAFETY: the caller's promise.
         *out = unsafe { op(a.next(), b.next()) };

@@ -22,6 +22,7 @@ mod m4;
 pub(crate) mod math;
 pub(crate) mod quantize;
 pub(crate) mod reduce;
+pub(crate) mod rescale;
 #[cfg(simd)]
 mod simd;
 mod strided;

@@ -6,12 +6,13 @@ mod renode;
 mod system;
 mod targets;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use xshell::{Shell, cmd};
 
+use haltere_libtorch::cache;
 pub use python::PYTHON;
 
 /// Something that the project needs and cargo does not provide.
@@ -33,6 +34,8 @@ pub enum Part {
     Exporters,
     /// Renode, which emulates a whole STM32F4.
     Renode,
+    /// patchelf, for the release archive.
+    Dist,
     /// What the benchmarks' peers need.
     Peers,
 }
@@ -47,17 +50,13 @@ pub fn ensure(sh: &Shell, parts: &[Part]) -> Result<()> {
         }
         Part::Qemu => system::install(sh, system::QEMU),
         Part::CTools => system::install(sh, system::C_TOOLS),
+        Part::Dist => system::install(sh, system::DIST),
         Part::Libtorch => libtorch::install(sh),
         Part::Python => python::install(sh, &python::REFERENCES),
         Part::Renode => renode::install(sh),
         Part::Exporters => python::install(sh, &python::EXPORTERS),
         Part::Peers => system::install(sh, system::PEERS),
     })
-}
-
-/// Where downloads live, so that every checkout shares them.
-pub fn cache() -> Result<PathBuf> {
-    Ok(dirs::cache_dir().context("this user has no cache folder")?.join("haltere"))
 }
 
 fn announce(what: &str, size: &str) {

@@ -40,6 +40,8 @@ pub const C_TOOLS: &[Package] = &[
     package("cmake", 12, Program("cmake")),
 ];
 
+pub const DIST: &[Package] = &[package("patchelf", 1, Program("patchelf"))];
+
 pub const PEERS: &[Package] = &[
     package("libstdc++-arm-none-eabi-newlib", 330, Library("arm-none-eabi-gcc", "libstdc++.a")),
     package("libopenblas-dev", 12, Library("cc", "libopenblas.so")),

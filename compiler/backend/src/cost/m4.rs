@@ -22,6 +22,7 @@ pub(super) fn instruction(instruction: Instruction, previous: Option<Instruction
         Instruction::Dense(op) => 90 + wide(op.rows) * float_layer(op.inputs, op.outputs),
         Instruction::ReluDense(op) => 90 + relu_layer(op.inputs, op.outputs),
         Instruction::Curve(op) => 140 + 81 * wide(op.input.len / 4) + 42 * wide(op.input.len % 4),
+        Instruction::Rescale(op) => 70 + wide(op.input.len) * if op.divides == 0 { 42 } else { 56 },
         Instruction::Unary(op) => 100 + wide(op.input.len) * unary(op.op),
         Instruction::Binary(op) => rows(op.shape, 160, 40 + binary_row(op)),
         Instruction::Move(op) => rows(op.shape, 120, 25 + 8 * wide(op.shape[2])),

@@ -1,5 +1,6 @@
 //! A program on its way to an image: steps that map onto instructions, over buffers.
 
+mod by_constants;
 mod fuse;
 mod uses;
 
@@ -13,10 +14,34 @@ use haltere_runtime::format::{Encoding, Finish, WeightWidth};
 #[derive(Clone, Debug)]
 pub(crate) enum Work {
     Plain(Op),
-    ReluDense { out: Place, input: Place, layer: Weights },
-    Quantize { out: Place, input: Slice, scales: Vec<[f32; 2]>, shift: u32 },
-    IntegerDense { out: Place, input: Slice, layer: IntegerLayer },
-    Dequantize { out: Place, input: Place, scales: Vec<[f32; 2]> },
+    ReluDense {
+        out: Place,
+        input: Place,
+        layer: Weights,
+    },
+    /// For each value: subtract, scale, add, and the two ends of a clip.
+    Rescale {
+        out: Place,
+        input: Slice,
+        terms: Vec<[f32; 5]>,
+        divides: bool,
+    },
+    Quantize {
+        out: Place,
+        input: Slice,
+        scales: Vec<[f32; 2]>,
+        shift: u32,
+    },
+    IntegerDense {
+        out: Place,
+        input: Slice,
+        layer: IntegerLayer,
+    },
+    Dequantize {
+        out: Place,
+        input: Place,
+        scales: Vec<[f32; 2]>,
+    },
 }
 
 /// An integer layer, packed as the runtime reads it.

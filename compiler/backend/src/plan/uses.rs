@@ -33,7 +33,9 @@ impl Work {
                 Op::Lookup { table, indices, .. } => vec![*table, indices.start],
             },
             Self::ReluDense { input, .. } | Self::Dequantize { input, .. } => vec![*input],
-            Self::Quantize { input, .. } | Self::IntegerDense { input, .. } => vec![input.start],
+            Self::Rescale { input, .. }
+            | Self::Quantize { input, .. }
+            | Self::IntegerDense { input, .. } => vec![input.start],
         }
     }
 
@@ -52,6 +54,7 @@ impl Work {
                 | Op::Lookup { out, .. },
             )
             | Self::ReluDense { out, .. }
+            | Self::Rescale { out, .. }
             | Self::Quantize { out, .. }
             | Self::IntegerDense { out, .. }
             | Self::Dequantize { out, .. } => *out,

@@ -3,8 +3,8 @@
 use super::HEADROOM;
 use super::calibrate::Ranges;
 use super::layer::Fixed;
-use crate::plan::{Dataflow, Plan, Work};
-use crate::program::{Buffer, Op, Slice, View};
+use crate::plan::{Dataflow, Plan};
+use crate::program::Slice;
 use haltere_runtime::operator::BinaryOp;
 
 pub(super) struct Entry {
@@ -115,32 +115,10 @@ fn absorb(
     slice: Slice,
     later: &[Normaliser],
 ) -> Option<(Slice, Vec<Normaliser>)> {
-    let writer = flow.private_writer(slice, false)?;
-    let Work::Plain(Op::Binary { a, b, shape, op, .. }) = &plan.stages[writer].work else {
-        return None;
-    };
-    let commutes = matches!(op, BinaryOp::Add | BinaryOp::Mul | BinaryOp::Min | BinaryOp::Max);
-    let (variable, constant, values) = match [a, b].map(|view| &plan.buffers[view.start.buffer.0]) {
-        [_, Buffer::Constant(values)] => (a, b, values),
-        [Buffer::Constant(values), _] if commutes => (b, a, values),
-        _ => return None,
-    };
-    let source = variable.start.take(slice.len);
-    let is_contiguous =
-        offsets(variable, shape).into_iter().eq((source.start.offset..).take(source.len));
+    let step = plan.by_constants(flow, flow.private_writer(slice, false)?)?;
     let merged = later
         .iter()
-        .zip(offsets(constant, shape))
-        .map(|(later, at)| later.after(*op, values[at].into()));
-    (is_contiguous && flow.is_settled(source.start, writer))
-        .then_some((source, merged.collect::<Option<_>>()?))
-}
-
-fn offsets(view: &View, shape: &[usize]) -> Vec<usize> {
-    shape.iter().zip(&view.strides).fold(vec![view.start.offset], |starts, (&size, &stride)| {
-        let along = |start: usize| {
-            (0..size as isize).map(move |index| start.wrapping_add_signed(index * stride))
-        };
-        starts.into_iter().flat_map(along).collect()
-    })
+        .zip(&step.constants)
+        .map(|(later, &constant)| later.after(step.op, constant.into()));
+    (step.source.len == slice.len).then_some((step.source, merged.collect::<Option<_>>()?))
 }

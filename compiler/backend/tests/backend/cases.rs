@@ -220,6 +220,19 @@ pub fn each_operator(random: &mut Random) -> Vec<Case> {
         curve,
     }));
 
+    let (mut rescale, len) = (start(&"Rescale"), random.random_range(1..30));
+    rescale.ports.action.len = len;
+    for &op in &BinaryOp::ALL[..6] {
+        let op = if random.random_ratio(1, 4) {
+            *BinaryOp::ALL[..6].choose(random).unwrap()
+        } else {
+            op
+        };
+        rescale = rescale
+            .by_constants(op, uniform(random, len, 1.0).iter().map(|x| x + x.signum()).collect());
+    }
+    cases.push(rescale);
+
     let shape = any_shape(random);
     let len = shape.iter().product();
     cases.push(start(&"Copy").then(len, |out, x| Op::Copy {

@@ -157,20 +157,11 @@ fn networks_on_the_m4() {
 }
 
 fn qemu(machine: &str) -> Command {
-    let mut qemu = Command::new("qemu-system-arm");
-    qemu.args([
-        "-M",
-        machine,
-        "-display",
-        "none",
-        "-serial",
-        "null",
-        "-monitor",
-        "none",
-        "-semihosting",
-        "-kernel",
-    ]);
-    qemu
+    let run =
+        format!("exec qemu-system-arm -M {machine} -display none -semihosting -kernel \"$0\" >&2");
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &run]);
+    shell
 }
 
 #[test]
@@ -182,8 +173,10 @@ fn networks_on_the_m0() {
 }
 
 #[test]
-fn the_m4_kernels_on_the_m7() {
-    emulate(&networks(&mut Random::seed_from_u64(17), 90, 150), "m4", &mut qemu("mps2-an500"));
+fn the_m4_kernels_on_the_m7_and_m33() {
+    let trials = networks(&mut Random::seed_from_u64(17), 90, 150);
+    emulate(&trials, "m4", &mut qemu("mps2-an500"));
+    emulate(&trials, "m33", &mut qemu("mps2-an505"));
 }
 
 /// Loading runs an image's self-test, which holds this machine's bits.

@@ -90,3 +90,17 @@ fn depth_costs_no_scratch_and_unused_layers_cost_no_flash() {
     (deep.ports.action, deep.ports.hidden) = (action, None);
     assert!(deep.image().len() <= whole);
 }
+
+#[test]
+fn a_normaliser_is_one_instruction_and_rounds_as_its_steps_do() {
+    use BinaryOp::{Div, Max, Min, Sub};
+    let steps = [(Sub, 101_325.0), (Div, 3.0), (Max, -5.0), (Min, 5.0)];
+    let case = steps
+        .iter()
+        .fold(Case::new("normaliser", 3), |case, &(op, by)| case.by_constants(op, vec![by; 3]));
+    let mut runner = Runner::new(&case.image()).unwrap();
+    assert_eq!(runner.image().instructions().count(), 1);
+    let mut action = [0.0; 3];
+    runner.step(&[101_326.0, 0.0, 2e5], &mut action).unwrap();
+    assert_eq!(action, [1.0 / 3.0, -5.0, 5.0]);
+}
