@@ -9,9 +9,13 @@ fn main() {
     // The DSP instructions are part of Armv7E-M, and an option on Armv8-M.
     let arm_dsp = arm_fpu && (target.starts_with("thumbv7em") || feature("ARMV8M_DSP"));
     let thumb1 = target.starts_with("thumbv6m") || target.starts_with("thumbv8m.base");
-    for (name, on) in
-        [("arm_fpu", arm_fpu), ("arm_dsp", arm_dsp), ("thumb1", thumb1), ("simd", feature("SIMD"))]
-    {
+    for (name, on) in [
+        ("arm_fpu", arm_fpu),
+        ("arm_dsp", arm_dsp),
+        ("armv8m", target.starts_with("thumbv8m")),
+        ("thumb1", thumb1),
+        ("simd", feature("SIMD")),
+    ] {
         println!("cargo::rustc-check-cfg=cfg({name})");
         if on {
             println!("cargo::rustc-cfg={name}");

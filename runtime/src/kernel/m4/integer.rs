@@ -33,6 +33,7 @@ pub(crate) unsafe fn layers(cursor: &mut Cursor, memory: &Memory) -> bool {
 unsafe extern "C" fn run(cursor: Cursor, scratch: *mut f32, constants: *const f32) -> u64 {
     core::arch::naked_asm!(
         include_str!("integer.s"),
+        armv8m = const cfg!(armv8m) as u32,
         has_i16 = const cfg!(feature = "i16") as u32,
         has_i8 = const cfg!(feature = "i8") as u32,
         opcode = const Opcode::IntegerDense as u32,

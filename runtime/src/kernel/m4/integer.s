@@ -18,7 +18,11 @@
 .set .Lregisters, 56    @ s16 to s31
 .set .Lframe, 120
 
-.fpu fpv4-sp-d16
+.if {armv8m}
+    .cpu cortex-m33     @ the target alone does not promise the DSP instructions
+.else
+    .fpu fpv4-sp-d16
+.endif
 
 @ `.Lwidth` is the outputs in a block, and `.Lbytes` is 1 for 8-bit weights.
 .macro each_couple action
