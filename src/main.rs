@@ -11,8 +11,10 @@ mod commands;
 mod connect;
 mod failure;
 mod policy;
+mod source;
 mod table;
 mod task;
+mod trainer;
 
 use std::process::ExitCode;
 

@@ -6,5 +6,5 @@ fn main() {
     if !folder.is_empty() {
         println!("cargo::rustc-link-arg=-Wl,-rpath,{folder}");
     }
-    println!("cargo::rustc-env=HALTERE_LIBTORCH_LIB={folder}");
+    
 }

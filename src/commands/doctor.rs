@@ -5,11 +5,12 @@ use std::process::{Command, Stdio};
 use anyhow::Result;
 use haltere_device::{DeviceName, renode_command, serial_ports};
 
-use super::train::trainer;
 use crate::connect::{firmware, install_hint};
+use crate::trainer;
 
 /// Check the trainer, targets, emulators, Python and serial ports, and print the fix for each
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  haltere doctor")]
 pub struct Args {}
 
 /// What was found, or else the fix.
@@ -48,9 +49,10 @@ fn first_line(command: &mut Command) -> Option<String> {
 
 /// The trainer cannot even print its help unless libtorch loads.
 fn training() -> Finding {
-    let found =
-        first_line(Command::new(trainer()).arg("--help")).map(|_| trainer().display().to_string());
-    found.ok_or("run `cargo xtask build` in haltere's source".into())
+    let starts = |mut command: Command| {
+        first_line(command.arg("--help")).map(|_| command.get_program().display().to_string())
+    };
+    trainer::command().ok().and_then(starts).ok_or(trainer::INSTALL.into())
 }
 
 fn simulator(device: &DeviceName) -> Finding {
@@ -74,7 +76,7 @@ fn rust_target(target: &str) -> Finding {
 }
 
 fn gymnasium() -> Finding {
-    let python = std::path::Path::new("python3");
+    let python = std::env::var_os("HALTERE_PYTHON").unwrap_or("python3".into());
     let script = "import gymnasium; print('Gymnasium', gymnasium.__version__)";
     let fix = format!("run `{} -m pip install gymnasium`", python.display());
     first_line(Command::new(python).args(["-c", script])).ok_or(fix)

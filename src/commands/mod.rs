@@ -1,10 +1,12 @@
 //! One module a command, each with its `Args` and a `run`.
 
 mod compile;
+mod completions;
 mod doctor;
 mod flash;
 mod infer;
 mod inspect;
+mod install_trainer;
 mod learn;
 mod log;
 mod new;
@@ -31,6 +33,8 @@ pub enum Command {
     Disarm(status::DisarmArgs),
     New(new::Args),
     Doctor(doctor::Args),
+    InstallTrainer(install_trainer::Args),
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -50,6 +54,8 @@ impl Command {
             Self::Log(args) => log::run(args),
             Self::New(args) => new::run(args),
             Self::Doctor(args) => doctor::run(args),
+            Self::InstallTrainer(args) => install_trainer::run(args),
+            Self::Completions(args) => completions::run(args),
         }
     }
 }

@@ -18,7 +18,7 @@ pub struct Args {
     #[arg(long, value_enum, ignore_case = true)]
     board: Board,
     /// The haltere checkout whose crates it uses [default: the one that built this program]
-    #[arg(long, value_name = "DIR", default_value = env!("CARGO_MANIFEST_DIR"), hide_default_value = true)]
+    #[arg(long, value_name = "DIR", default_value_os_t = crate::source::default(), hide_default_value = true)]
     source: PathBuf,
 }
 

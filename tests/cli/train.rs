@@ -256,7 +256,7 @@ fn without_the_trainer_it_names_the_missing_step() {
         .output()
         .unwrap();
     assert!(!output.status.success());
-    assert!(String::from_utf8_lossy(&output.stderr).contains("hint: run `cargo xtask build`"));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("hint: run `haltere install-trainer`"));
     assert!(Sandbox::new().ok(&["train", "--help"]).contains("--stop-at"));
 }
 

@@ -3,6 +3,7 @@
 mod bench;
 mod bench_elf;
 mod demo;
+mod dist;
 mod firmware;
 mod fuzz;
 mod setup;
@@ -26,6 +27,13 @@ enum Task {
     Test,
     /// Build target/release/haltere and all that it needs
     Build,
+    /// Build an archive of the programs, which works from any folder
+    Dist {
+        /// Also try it, `cargo install` and `cargo package`, as `test` does
+        #[arg(long)]
+        check: bool,
+    },
+
     /// Measure haltere beside its peers, and write the tables that the docs show
     Bench {
         /// A folder of bench/ [default: all]
@@ -71,8 +79,10 @@ fn run(task: Task) -> Result<()> {
                 sh,
                 &[Part::CTools, Part::Python, Part::Exporters, Part::Renode, Part::ArmLinux],
             )?;
-            test::run(sh)
+            test::run(sh)?;
+            dist(sh, true)
         }
+        Task::Dist { check } => dist(sh, check),
         Task::Fuzz { target, seconds } => fuzz::run(sh, &target, seconds),
         Task::Build => build(sh),
         Task::Bench { section, arguments } => {
@@ -97,4 +107,17 @@ fn run(task: Task) -> Result<()> {
 fn build(sh: &Shell) -> Result<()> {
     setup::ensure(sh, &[Part::Targets, Part::Qemu, Part::Libtorch])?;
     Ok(cmd!(sh, "cargo build --release --workspace --bins").run()?)
+}
+
+fn dist(sh: &Shell, check: bool) -> Result<()> {
+    setup::ensure(sh, &[Part::Dist])?;
+    build(sh)?;
+    let archive = dist::archive(sh)?;
+    if check {
+        dist::check(sh, &archive)?;
+        // Installing left its own build of the programs in the target folder.
+        build(sh)?;
+    }
+    println!("{}", archive.display());
+    Ok(())
 }

@@ -1,7 +1,6 @@
 //! Choosing where tensors live, and moving numbers in and out of them.
 
 use std::error::Error as _;
-use std::path::Path;
 
 use serde::Deserialize;
 use tch::{Device, Kind, Tensor};
@@ -25,8 +24,8 @@ impl DeviceChoice {
         if self == Self::Cpu {
             return Ok(Device::Cpu);
         }
-        let path = Path::new(env!("HALTERE_LIBTORCH_LIB"))
-            .join(libloading::library_filename("torch_cuda"));
+        // The loader finds it where it found the rest of libtorch.
+        let path = libloading::library_filename("torch_cuda");
         // SAFETY: the library's initialisers only register CUDA with the libtorch beside it.
         let library = unsafe { libloading::Library::new(&path) }.map_err(|error| {
             Error::NoCuda(error.source().map_or_else(|| error.to_string(), ToString::to_string))

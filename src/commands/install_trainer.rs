@@ -1,0 +1,46 @@
+//! `haltere install-trainer`: the one step between an installed `haltere` and training.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Result, anyhow};
+
+use crate::failure::Hint;
+use crate::{source, trainer};
+
+/// Set up training: find or download libtorch (600 MB), and build the trainer if it is missing
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  haltere install-trainer\n  LIBTORCH=/opt/libtorch haltere install-trainer"
+)]
+pub struct Args {
+    /// The haltere checkout to build it from [default: the one that built this program]
+    #[arg(long, value_name = "DIR", default_value_os_t = source::default(), hide_default_value = true)]
+    source: PathBuf,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let libtorch = haltere_libtorch::ensure()?;
+    if trainer::find().is_none() {
+        let package = args.source.join("trainer");
+        if !package.is_dir() {
+            return Err(anyhow!("cannot find haltere's source in {}", args.source.display()))
+                .hint("clone haltere, and pass that folder as --source");
+        }
+        eprintln!("building {}, which takes about ten minutes on two cores", trainer::PROGRAM);
+        let mut cargo = Command::new("cargo");
+        cargo.args(["install", "--locked", "--path"]).arg(package).env("LIBTORCH", &libtorch);
+        let own = std::env::current_exe()?;
+        if let Some(root) =
+            own.parent().filter(|folder| folder.ends_with("bin")).and_then(|bin| bin.parent())
+        {
+            cargo.arg("--root").arg(root);
+        }
+        if !cargo.status().is_ok_and(|status| status.success()) {
+            return Err(anyhow!("cargo could not build {}", trainer::PROGRAM))
+                .hint("it needs cargo, and a C++20 compiler such as g++");
+        }
+    }
+    let program = trainer::command()?.get_program().to_owned();
+    Ok(outln!("{} is ready, with the libtorch in {}", program.display(), libtorch.display())?)
+}

@@ -1,0 +1,90 @@
+//! A release archive, and the checks that each way of installing works outside the checkout.
+
+use std::env::consts::{ARCH, OS};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use xshell::{Shell, cmd};
+
+/// The crates that others build on, and that are quick to build.
+const LIGHT_LIBRARIES: [&str; 9] =
+    ["runtime", "learn", "control", "agent", "envs", "sim", "device", "backend", "libtorch"];
+
+/// Packs the built programs with the source, which holds the manual and what `haltere new` needs.
+pub fn archive(sh: &Shell) -> Result<PathBuf> {
+    let name = format!("haltere-{}-{ARCH}-{OS}", env!("CARGO_PKG_VERSION"));
+    let dist = sh.create_dir("target/dist")?;
+    let folder = dist.join(&name);
+    sh.remove_path(&folder)?;
+    let (bin, source) = (sh.create_dir(folder.join("bin"))?, sh.create_dir(folder.join("source"))?);
+    for program in ["haltere", "haltere-train"] {
+        cmd!(sh, "strip target/release/{program} -o {bin}/{program}").quiet().run()?;
+    }
+    // `haltere` finds the user's libtorch; this machine's path to one means nothing there.
+    cmd!(sh, "patchelf --remove-rpath {bin}/haltere-train").quiet().run()?;
+    let files = cmd!(sh, "git archive HEAD").output()?.stdout;
+    cmd!(sh, "tar -x -C {source}").stdin(files).quiet().run()?;
+    let archive = dist.join(format!("{name}.tar.gz"));
+    cmd!(sh, "tar -czf {archive} -C {dist} {name}").quiet().run()?;
+    Ok(archive)
+}
+
+/// Checks the archive, `cargo install --git` and `cargo package`. The last two see only commits.
+pub fn check(sh: &Shell, archive: &Path) -> Result<()> {
+    let (checkout, outside) = (sh.current_dir(), sh.create_temp_dir()?);
+    let (unpacked, installed) =
+        (sh.create_dir(outside.path().join("archive"))?, outside.path().join("cargo"));
+
+    cmd!(sh, "tar -xzf {archive} --strip-components=1 -C {unpacked}").run()?;
+    main_job(&unpacked, &checkout)?;
+
+    // Sharing the target folder saves compiling tract and libtorch's bindings again.
+    let url = format!("file://{}", checkout.display());
+    cmd!(
+        sh,
+        "cargo install --quiet --locked --git {url} haltere --root {installed} --target-dir target"
+    )
+    .run()?;
+    main_job(&installed, &checkout)?;
+
+    let packages = LIGHT_LIBRARIES.map(|name| format!("--package=haltere-{name}"));
+    let package = ["package", "--quiet", "--allow-dirty", "--target-dir=target/packaging"];
+    cmd!(sh, "cargo {package...}").args(&packages).run()?;
+    let heavy = ["--no-verify", "--package=haltere-compiler", "--package=haltere-train"];
+    Ok(cmd!(sh, "cargo {package...} {heavy...}").args(&packages).run()?)
+}
+
+/// Trains, compiles, flashes and runs with the `haltere` under `root`, from a folder of its own.
+fn main_job(root: &Path, checkout: &Path) -> Result<()> {
+    let sh = Shell::new()?;
+    sh.change_dir(sh.create_dir(root.join("work"))?);
+    sh.set_var("HALTERE_HOME", root.join("home"));
+    // Cargo points this at the checkout's programs and libraries.
+    sh.set_var("LD_LIBRARY_PATH", "");
+    let haltere = root.join("bin/haltere");
+    let train = ["train", "Pendulum-v1", "--stop-at", "-200", "--out", "run"];
+
+    let bare = cmd!(sh, "{haltere} {train...}")
+        .env("PATH", "")
+        .env("XDG_CACHE_HOME", root)
+        .env_remove("LIBTORCH");
+    let complaint = String::from_utf8(bare.ignore_status().output()?.stderr)?;
+    ensure!(
+        complaint.contains("haltere install-trainer"),
+        "without a trainer or libtorch, it said: {complaint}"
+    );
+    cmd!(sh, "{haltere} install-trainer").env("CARGO_TARGET_DIR", checkout.join("target")).run()?;
+
+    cmd!(sh, "{haltere} {train...}").run()?;
+    cmd!(sh, "{haltere} compile run/policy.onnx -o policy.hlt").run()?;
+    for device in ["host", "qemu:m4", "qemu:m0", "qemu:rv32"] {
+        cmd!(sh, "{haltere} flash policy.hlt --device {device}").run()?;
+        let report =
+            cmd!(sh, "{haltere} run --env Pendulum-v1 --episodes 4 --device {device} --json")
+                .read()?;
+        let mean_return =
+            serde_json::from_str::<serde_json::Value>(&report)?["mean_return"].as_f64();
+        ensure!(mean_return > Some(-500.0), "on {device}, the pendulum stayed down: {report}");
+    }
+    Ok(cmd!(sh, "{haltere} new robot --board qemu-m4").run()?)
+}
