@@ -62,6 +62,12 @@ fn build(board: &str, target: &str, target_dir: &Path) -> std::io::Result<Vec<u8
     cargo.args(["build", "--quiet", "--release", "--manifest-path", "firmware/Cargo.toml"]);
     cargo.args(["--package", &package, "--bin", &package, "--target", target]);
     cargo.arg("--target-dir").arg(target_dir);
+    if target.starts_with("thumbv6m") {
+        // Half of that chip's flash must be left for the slots.
+        for name in ["agent", "learn"] {
+            cargo.arg(format!("--config=profile.release.package.haltere-{name}.opt-level='s'"));
+        }
+    }
     for setting in HOST_SETTINGS {
         cargo.env_remove(setting);
     }

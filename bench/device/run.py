@@ -41,10 +41,12 @@ def guard(image: Path) -> None:
         elf = image.with_name(program)
         rows = NET / "observations.csv"
         run("cargo", "xtask", "bench-elf", image, rows, "--program", program, "-o", elf)
-        each[program] = cycles(elf, program.replace("-", "_"))["cycles"]
-    bare, guarded = each.values()
-    table = [[key, bare[key], guarded[key], guarded[key] - bare[key]] for key in ("median", "max")]
-    header = ["Modelled cycles", "`Policy::step`", "`ControlLoop::poll`", "Added"]
+        report = cycles(elf, program.replace("-", "_"), "mps2-an386", "--profile")
+        each[program] = {name: row["cycles"] for name, row in report["profile"].items()}
+    bare, whole = (sum(profile.values()) for profile in each.values())
+    rig = sum(cost for name, cost in each["control-step"].items() if "::Rig as " in name)
+    table = [[f"{value:,.0f}" for value in (bare, whole - bare - rig, rig, whole)]]
+    header = ["`Policy::step`", "Guard and loop", "The test's `sense` and `actuate`", "Whole step"]
     write_table("firmware.md", "guard", header, table)
 
 

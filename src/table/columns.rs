@@ -32,7 +32,7 @@ fn has_words(cells: &[String], names: &[&str]) -> bool {
 }
 
 fn is_comment(cells: &[String]) -> bool {
-    cells[0].starts_with('#') && !looks_numeric(&cells[0])
+    (cells[0].starts_with('#') && !looks_numeric(&cells[0])) || cells[0].starts_with("```")
 }
 
 fn counts_up(cells: &[String]) -> bool {
@@ -122,12 +122,19 @@ impl Columns {
         if let Some(order) = found.iter().copied().collect() {
             return Ok(order);
         }
-        // A first column with no name is a row index.
-        let indexed = header[0].is_empty() && header.len() > names.len();
-        let columns: Vec<usize> = (usize::from(indexed)..header.len()).collect();
-        let order = numbered_order(header, &columns).unwrap_or(columns);
+        // A spare column with no name is a row index or a gap.
+        let is_spare = |at: &usize| header[*at].is_empty() && header.len() > names.len();
+        let columns: Vec<usize> = (0..header.len()).filter(|at| !is_spare(at)).collect();
+        let numbered = numbered_order(header, &columns);
+        let order = numbered.clone().unwrap_or(columns);
         let agrees = found.iter().zip(&order).all(|(found, at)| found.is_none_or(|it| it == *at));
         if order.len() == names.len() && agrees {
+            if numbered.is_none() && names.len() > 1 {
+                eprintln!(
+                    "note: the header has other names, so columns are taken in order as {}",
+                    listed(names)
+                );
+            }
             return Ok(order);
         }
         let missing = names.iter().zip(&found).find(|(_, found)| found.is_none());

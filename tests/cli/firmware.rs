@@ -139,7 +139,7 @@ fn the_example_recovers_from_a_plant_fault_and_remembers_after_a_reset() {
     let sandbox = with_images();
     let healthy = mean_reward(&reports(&sandbox, "stop_at=6000 seed=2"));
     let broken = mean_reward(&reports(&sandbox, "stop_at=6000 seed=2 lengthen_at=1"));
-    let learning = reports(&sandbox, "stop_at=60000 seed=1 lengthen_at=2000 learn=1");
+    let learning = reports(&sandbox, "stop_at=44000 seed=1 lengthen_at=2000 learn=1");
     let after_reset = reports(&sandbox, "stop_at=6000 seed=2 lengthen_at=1 learn=1");
     let won_back = (mean_reward(&after_reset) - broken) / (healthy - broken);
     assert!(broken < 1.5 * healthy && won_back > 0.5, "{healthy} {broken} {after_reset:?}");

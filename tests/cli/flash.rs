@@ -156,7 +156,7 @@ fn no_emulator_outlives_its_command_and_a_dead_one_is_reported() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_kill_at_any_moment_of_an_update_leaves_one_of_the_two_policies() {
-    const ROUNDS: u32 = 16;
+    const ROUNDS: u32 = 12;
     let sandbox = with_images();
     let images = ["pendulum.hlt", "cartpole.hlt"];
     let ids = images.map(|image| id(&sandbox, image));

@@ -94,6 +94,7 @@ fn files_as_people_save_them_give_the_same_actions() {
         "Run 7\n\ncos_theta;sin_theta;theta_dot;\n1;0;0,5;\n0,6;−0,8;-1,25;\n",
         "cos_theta\tsin_theta\ttheta_dot\n\"1\"\t 0 \t5E-1\n+.6\t-0.8\t-1.25\n",
         "# cos_theta sin_theta theta_dot\n1.0e+00  0.0e+00 5.0e-01\n# a remark\n 6.0e-01 -8.0e-01 -1.25e+00\n",
+        "```csv\na,,b,c\n1,,0,0.5\n0.6,,-0.8,-1.25\n```\n",
         ",0,1,2\n0,1,0,0.5\n1,0.6,-0.8,-1.25\n",
         "obs_2,obs_0,obs_1\n0.5,1,0\nobs_2,obs_0,obs_1\n-1.25,0.6,-0.8\n",
     ];

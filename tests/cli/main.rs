@@ -3,7 +3,9 @@
 mod compile;
 mod firmware;
 mod flash;
+mod gym;
 mod infer;
 mod learn;
+mod manual;
 mod support;
 mod train;

@@ -22,6 +22,8 @@ static IMAGES: LazyLock<[Vec<u8>; 2]> =
 
 #[derive(Default)]
 struct Host {
+    /// Messages that wait for the last one to be answered.
+    queued: VecDeque<Vec<u8>>,
     unsent: VecDeque<u8>,
     heard: usize,
     tag: u16,
@@ -43,7 +45,7 @@ impl Host {
         let mut wire = vec![0; frame::wire_len(payload.len())];
         self.tag = self.tag.wrapping_add(1);
         let len = frame::encode(self.tag, payload, &mut wire).unwrap();
-        self.unsent.extend(&wire[..len]);
+        self.queued.push_back(wire[..len].to_vec());
     }
 
     fn request(&mut self, request: &Request) {
@@ -60,7 +62,7 @@ impl Host {
             whole
         };
         match kind % 8 {
-            0 => self.unsent.extend(bytes),
+            0 => self.queued.push_back(bytes.to_vec()),
             1 | 2 => {
                 let purpose = if kind % 8 == 1 { Purpose::Store } else { Purpose::Try };
                 self.request(&Request::Begin { purpose, len: IMAGES[1].len() as u32 });
@@ -101,14 +103,17 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         host.play(kind, bytes);
     }
     let mut settle = |host: &mut Host| {
-        for _ in 0..2 {
-            while {
+        while let Some(message) = host.queued.pop_front() {
+            host.unsent.extend(message);
+            for _ in 0..2 {
                 rig.wait(PERIOD_US);
                 while agent.poll(host) {}
-                !host.unsent.is_empty()
-            } {}
+            }
         }
     };
+    settle(&mut host);
+    // One zero ends any frame that the noise left open.
+    host.queued.push_back(vec![0]);
     settle(&mut host);
     host.heard = 0;
     host.request(&Request::Hello);

@@ -89,11 +89,14 @@ impl<'m> Link<'m> {
             self.unsent.start += port.write(unsent.get(..BURST).unwrap_or(unsent));
             return true;
         }
+        // The host waits for each reply, so whatever follows a waiting request is only a repeat.
+        let discard = self.waiting.is_some();
         for _ in 0..BURST {
-            let Some(byte) = self.waiting.is_none().then(|| port.read()).flatten() else {
-                return false;
-            };
-            self.waiting = self.decoder.feed(byte, self.request);
+            let Some(byte) = port.read() else { return false };
+            if !discard && let Some(len) = self.decoder.feed(byte, self.request) {
+                self.waiting = Some(len);
+                break;
+            }
         }
         true
     }

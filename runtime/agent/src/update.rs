@@ -115,11 +115,15 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
             }
         };
         // Each further pass over the bytes costs less than the check does.
-        let passes =
-            1 + u32::from(successor == Successor::Previous) + u32::from(self.config.weights_in_ram);
+        let passes = 1 + u32::from(self.config.weights_in_ram);
+        let earlier = match successor {
+            Successor::Upload => 0,
+            Successor::Previous => self.policies.roll_back_len(&self.flash),
+        };
         // Clearing a learner's memory and restoring it take under a quarter as long a byte.
         let learner = self.workspace.learning.memory_len() as u32;
         let work = (bytes.len() as u32).saturating_mul(passes).saturating_add(learner);
+        let work = work.saturating_add(earlier);
         if !self.budget().covers(work, Store::unit::<F>()) {
             return Err(Refusal::NoTime);
         }

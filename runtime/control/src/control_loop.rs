@@ -4,7 +4,7 @@ use haltere_runtime::{Interface, Outcome, Range};
 use serde::{Deserialize, Serialize};
 
 use crate::record::Row;
-use crate::schedule::Schedule;
+use crate::schedule::{Schedule, Start};
 use crate::{Actor, ArmError, Clock, Fault, Guard, Record, Robot};
 
 /// How often the safe action is repeated while no period is known.
@@ -31,10 +31,10 @@ pub struct Tolerance {
     pub missed_deadlines: u32,
 }
 
-/// Counts since the loop was made, over the steps that ran the policy. All saturate.
+/// Counts since the loop was made, over the steps that ran the policy.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Statistics {
-    /// Steps that ran the policy.
+    /// Steps that ran the policy. It wraps; the other counts saturate.
     pub steps: u32,
     /// Periods that ended without their action.
     pub missed_deadlines: u32,
@@ -68,6 +68,8 @@ pub struct ControlLoop<'m, R, C> {
     record: Record<'m>,
     schedule: Schedule,
     tolerance: Tolerance,
+    /// The greatest age of an observation, at this period.
+    oldest_us: u32,
     mode: Mode,
     fault: Option<Fault>,
     missed_in_a_row: u32,
@@ -92,6 +94,7 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
             record: Record::new(rows, observations, actions),
             schedule: Schedule { period_us, due_us: clock.now_us() },
             tolerance: Tolerance { stale_periods: 2, missed_deadlines: 3 },
+            oldest_us: 0,
             mode: Mode::Disarmed,
             fault: None,
             missed_in_a_row: 0,
@@ -102,7 +105,7 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
         })
     }
 
-    /// Changes how late is too late.
+    /// Changes how late is too late. Call it before arming.
     pub fn with_tolerance(self, tolerance: Tolerance) -> Self {
         Self { tolerance, ..self }
     }
@@ -138,6 +141,7 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
     pub fn hand_over(&mut self, actor: &impl Actor) -> Result<(), ArmError> {
         self.guard.adopt(&self.robot.interface(), actor.image().as_ref())?;
         self.schedule.period_us = self.guard.period_us();
+        self.oldest_us = self.schedule.period_us.saturating_mul(self.tolerance.stale_periods);
         Ok(())
     }
 
@@ -152,8 +156,8 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
     pub fn poll(&mut self, actor: &mut impl Actor) -> bool {
         let now_us = self.clock.now_us();
         // More than a period to wait means that the clock wrapped while nobody polled.
-        let waiting = 1..=self.schedule.period_us as i32;
-        let due = !waiting.contains(&self.schedule.remaining_us(now_us));
+        let due =
+            (self.schedule.remaining_us(now_us) as u32).wrapping_sub(1) >= self.schedule.period_us;
         if due {
             self.step(actor, now_us);
         }
@@ -177,42 +181,50 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
         if self.mode == Mode::Disarmed {
             return self.command_safe();
         }
-        let first_cycle = self.clock.cycles();
-        let Row { observation, applied, .. } = self.record.open();
-        // A value that `sense` forgets is then a fault, not an old reading.
-        observation.fill(f32::NAN);
-        let sampled_us = self.robot.sense(observation, now_us);
-        if self.mode == Mode::Shadow {
-            self.robot.control(observation, applied);
-            self.guard.follow(applied);
-            if self.fault.is_some() {
-                return;
+        if R::HAS_CONTROLLER && self.fault.is_some() {
+            // In shadow mode, the robot's own controller goes on alone.
+            if let Some(row) = &mut self.record.open() {
+                Self::sense(&mut self.robot, &mut self.guard, self.mode, row, now_us);
             }
+            return;
         }
-        let counts = &mut self.statistics;
-        counts.steps = counts.steps.saturating_add(1);
-        counts.worst_jitter_us = counts.worst_jitter_us.max(start.jitter_us);
-        if let Err(fault) = self.control(actor, sampled_us, start.skipped, first_cycle) {
+        if let Err(fault) = self.control(actor, now_us, start) {
             self.fail(actor, fault);
         }
         self.record.keep();
     }
 
+    #[inline(always)]
+    fn sense(
+        robot: &mut R,
+        guard: &mut Guard,
+        mode: Mode,
+        row: &mut Row,
+        now_us: u32,
+    ) -> Option<u32> {
+        // A value that `sense` forgets is then a fault, not an old reading.
+        row.observation.fill(f32::NAN);
+        let sampled_us = robot.sense(row.observation, now_us);
+        if R::HAS_CONTROLLER && mode == Mode::Shadow {
+            robot.control(row.observation, row.applied);
+            guard.follow(row.applied);
+        }
+        sampled_us
+    }
+
     #[inline]
-    fn control(
-        &mut self,
-        actor: &mut impl Actor,
-        sampled_us: Option<u32>,
-        skipped: u32,
-        first_cycle: u32,
-    ) -> Result<(), Fault> {
-        let Row { observation, wanted, applied } = self.record.open();
+    fn control(&mut self, actor: &mut impl Actor, now_us: u32, start: Start) -> Result<(), Fault> {
+        let first_cycle = self.clock.cycles();
+        let mut row = self.record.open().ok_or(Fault::SensorFailed)?;
+        let sampled_us = Self::sense(&mut self.robot, &mut self.guard, self.mode, &mut row, now_us);
+        let (Row { observation, wanted, applied }, Start { skipped, jitter_us }) = (row, start);
         let counts = &mut self.statistics;
-        let oldest_us = self.schedule.period_us.saturating_mul(self.tolerance.stale_periods);
+        counts.steps = counts.steps.wrapping_add(1);
+        counts.worst_jitter_us = counts.worst_jitter_us.max(jitter_us);
         let age_us = sampled_us.map(|sampled_us| self.clock.now_us().wrapping_sub(sampled_us));
         let checked = match age_us {
             None => Err(Fault::SensorFailed),
-            Some(age_us) if age_us > oldest_us => Err(Fault::StaleObservation { age_us }),
+            Some(age_us) if age_us > self.oldest_us => Err(Fault::StaleObservation { age_us }),
             Some(_) => self.guard.check_observation(observation),
         };
         let feedback = checked.ok().and_then(|()| self.robot.feedback(observation));
@@ -260,7 +272,7 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
     }
 
     fn command_safe(&mut self) {
-        let action = self.record.open().applied;
+        let Some(Row { applied: action, .. }) = self.record.open() else { return };
         self.guard.make_safe(action);
         if action.iter().all(|value| value.is_finite()) {
             self.robot.actuate(action);

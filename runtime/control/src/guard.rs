@@ -34,6 +34,34 @@ impl Bounds {
     }
 }
 
+/// [`Bounds`] as integers, which test a value in half the cycles, and with no FPU.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Window {
+    first: u32,
+    span: u32,
+}
+
+impl Window {
+    fn new(Bounds { low, high }: Bounds) -> Self {
+        // The two zeros are equal, and have neighbouring ranks.
+        let first = Self::rank(if low == 0.0 { -0.0 } else { low });
+        Self { first, span: Self::rank(high + 0.0).wrapping_sub(first) }
+    }
+
+    /// Grows with the value, wrapping at zero. Infinities and NaN lie beyond all finite values.
+    #[inline(always)]
+    fn rank(value: f32) -> u32 {
+        let bits = value.to_bits();
+        bits ^ ((bits as i32 >> 31) as u32 >> 1)
+    }
+
+    #[inline(always)]
+    fn contains(self, value: f32) -> bool {
+        Self::rank(value).wrapping_sub(self.first) <= self.span
+    }
+}
+
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Limit {
@@ -65,7 +93,7 @@ impl Limit {
 ///
 /// Each check takes time in proportion to the number of channels.
 pub struct Guard<'m> {
-    observations: &'m mut [Bounds],
+    observations: &'m mut [Window],
     actions: &'m mut [Limit],
     /// Zero until limits have been adopted.
     period_us: u32,
@@ -74,7 +102,7 @@ pub struct Guard<'m> {
 impl<'m> Guard<'m> {
     /// The `f32`s of memory that a guard needs.
     pub const fn memory_len(observations: usize, actions: usize) -> usize {
-        (observations * size_of::<Bounds>() + actions * size_of::<Limit>()) / size_of::<f32>()
+        (observations * size_of::<Window>() + actions * size_of::<Limit>()) / size_of::<f32>()
     }
 
     /// A guard for `image` on this firmware, or for a learner that has no image.
@@ -127,7 +155,7 @@ impl<'m> Guard<'m> {
         Self::check(firmware, image)?;
         let keep_bounds = |index: usize, bounds| {
             if let Some(slot) = self.observations.get_mut(index) {
-                *slot = bounds;
+                *slot = Window::new(bounds);
             }
         };
         let keep_limit = |index: usize, limit: Limit| {
@@ -149,12 +177,29 @@ impl<'m> Guard<'m> {
     #[inline]
     pub fn check_observation(&self, observation: &[f32]) -> Result<(), Fault> {
         same_len(self.observations.len(), observation.len())?;
-        for ((&value, bounds), index) in observation.iter().zip(&*self.observations).zip(0..) {
-            if !bounds.contains(value) {
-                return Err(bad_observation(index, value));
-            }
+        let pass = |values: &[f32], windows: &[Window]| {
+            values.iter().zip(windows).all(|(&value, window)| window.contains(value))
+        };
+        // Four at a time, which the compiler unrolls.
+        let (values, last_values) = observation.as_chunks::<4>();
+        let (windows, last_windows) = self.observations.as_chunks::<4>();
+        let passed = values.iter().zip(windows).all(|(values, windows)| pass(values, windows));
+        if passed && pass(last_values, last_windows) {
+            Ok(())
+        } else {
+            Err(self.blame(observation))
         }
-        Ok(())
+    }
+
+    #[cold]
+    fn blame(&self, observation: &[f32]) -> Fault {
+        let mut channels = observation.iter().zip(&*self.observations).zip(0..);
+        match channels.find(|((value, window), _)| !window.contains(**value)) {
+            Some(((&value, _), index)) if value.is_finite() => {
+                Fault::ObservationOutOfRange { index, value }
+            }
+            found => Fault::NonFiniteObservation { index: found.map_or(0, |(_, index)| index) },
+        }
     }
 
     /// Writes the nearest action to `wanted` that keeps the bounds and rate limits.
@@ -220,13 +265,4 @@ fn derive(
 fn same_len(needed: usize, given: usize) -> Result<(), Fault> {
     let wrong = Fault::WrongLength { needed: needed as u32, given: given as u32 };
     if needed == given { Ok(()) } else { Err(wrong) }
-}
-
-#[cold]
-fn bad_observation(index: u32, value: f32) -> Fault {
-    if value.is_finite() {
-        Fault::ObservationOutOfRange { index, value }
-    } else {
-        Fault::NonFiniteObservation { index }
-    }
 }

@@ -15,7 +15,6 @@ pub struct Record<'m> {
 }
 
 /// The three parts of a row.
-#[derive(Default)]
 pub(crate) struct Row<'a> {
     pub observation: &'a mut [f32],
     pub wanted: &'a mut [f32],
@@ -54,14 +53,9 @@ impl<'m> Record<'m> {
         self.memory.get(row * self.width()..)?.get(..self.width())
     }
 
-    /// The row to work in.
+    /// The row to work in. There always is one, as the loop checked the memory when it was made.
     #[inline]
-    pub(crate) fn open(&mut self) -> Row<'_> {
-        self.split().unwrap_or_default()
-    }
-
-    #[inline]
-    fn split(&mut self) -> Option<Row<'_>> {
+    pub(crate) fn open(&mut self) -> Option<Row<'_>> {
         let start = self.next * self.width();
         let row = self.memory.get_mut(start..)?;
         let (observation, rest) = row.split_at_mut_checked(self.observations)?;
@@ -73,7 +67,7 @@ impl<'m> Record<'m> {
     #[inline]
     pub(crate) fn keep(&mut self) {
         self.next = if self.next + 1 < self.capacity { self.next + 1 } else { 0 };
-        self.len = (self.len + 1).min(self.capacity.saturating_sub(1));
+        self.len += usize::from(self.len + 1 < self.capacity);
     }
 
     pub(crate) fn clear(&mut self) {

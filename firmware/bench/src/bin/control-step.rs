@@ -12,13 +12,20 @@ use haltere_runtime::{Channel, Image, Interface, Policy};
 
 const PERIOD_US: u32 = 1000;
 static OBSERVATIONS: [Channel; 64] = [Channel::continuous("", "", -1e6, 1e6); _];
-static ACTIONS: [Channel; 16] = [Channel::continuous("", "", -1e6, 1e6).with_safe(0.0).with_max_rate(1e9); _];
+static ACTIONS: [Channel; 16] =
+    [Channel::continuous("", "", -1e6, 1e6).with_safe(0.0).with_max_rate(1e9); _];
 
 /// Sensors and actuators that cost only a copy.
 struct Rig<'a> {
     interface: Interface<'static>,
     observation: &'a [f32],
     action: &'a mut [f32],
+}
+
+/// Word by word, as from registers. It calls nothing, so a profile shows its whole cost.
+#[inline(always)]
+fn copy(from: &[f32], to: &mut [f32]) {
+    to.iter_mut().zip(from).for_each(|(to, from)| *to = black_box(*from));
 }
 
 impl Robot for Rig<'_> {
@@ -28,13 +35,13 @@ impl Robot for Rig<'_> {
 
     #[inline(never)]
     fn sense(&mut self, observation: &mut [f32], now_us: u32) -> Option<u32> {
-        observation.copy_from_slice(self.observation);
+        copy(self.observation, observation);
         black_box(Some(now_us))
     }
 
     #[inline(never)]
     fn actuate(&mut self, action: &[f32]) {
-        self.action.copy_from_slice(action);
+        copy(action, self.action);
     }
 }
 
@@ -70,7 +77,9 @@ fn main() -> ! {
     let (action, rest) = memory.split_at_mut(interface.actions.len());
     let (scratch, rest) = rest.split_at_mut(image.scratch_len());
     let mut policy = Policy::new(image, scratch).unwrap();
-    let mut control = ControlLoop::new(Rig { interface, observation: &[], action }, Timer(&now_us), rest).unwrap();
+    let mut control =
+        ControlLoop::new(Rig { interface, observation: &[], action }, Timer(&now_us), rest)
+            .unwrap();
     control.arm(&mut policy).unwrap();
     let step = black_box(control_step as fn(&mut _, &mut _) -> _);
     for observation in input.values.chunks_exact(interface.observations.len()) {

@@ -20,6 +20,7 @@ registers! {
     COUNTER: u32 = 0x4002_8018;
     COUNTER_PRESCALE: u32 = 0x4002_801C;
     IRQ_ENABLE: u32 = 0xE000_E100;
+    IRQ_DISABLE: u32 = 0xE000_E180;
     IRQ_UNPEND: u32 = 0xE000_E280;
 }
 
@@ -106,14 +107,29 @@ impl Timer {
 
     /// Sleeps until a byte arrives or `duration_us` has passed.
     pub fn sleep(self, duration_us: u32) {
-        if duration_us == 0 {
-            return;
+        if self.set_alarm(duration_us) {
+            self.wait_for_input();
         }
+    }
+
+    /// Sleeps for `duration_us`, whatever arrives.
+    pub fn delay(self, duration_us: u32) {
+        IRQ_DISABLE.set(UART_IRQ);
+        let start = self.now_us();
+        while self.set_alarm(duration_us.saturating_sub(self.now_us().wrapping_sub(start))) {
+            cortex_m::asm::wfi();
+        }
+        IRQ_ENABLE.set(UART_IRQ);
+    }
+
+    fn set_alarm(self, duration_us: u32) -> bool {
         ALARM_CLEAR.set(1);
         IRQ_UNPEND.set(ALARM_IRQ);
-        // With nothing to reload, it counts down once.
-        ALARM_VALUE.set(duration_us.saturating_mul(TICKS_PER_US));
-        self.wait_for_input();
+        if duration_us > 0 {
+            // With nothing to reload, it counts down once.
+            ALARM_VALUE.set(duration_us.saturating_mul(TICKS_PER_US));
+        }
+        duration_us > 0
     }
 }
 

@@ -10,7 +10,7 @@ mod rig;
 mod script;
 
 use haltere_agent::{Adapt, Agent, Change, MappedFlash, Speed, Watched, link_buffer_len};
-use haltere_control::{Clock, ControlLoop, Mode, memory_len};
+use haltere_control::{ControlLoop, Mode, memory_len};
 use haltere_envs::Pendulum;
 use haltere_qemu_m4::Timer;
 use rig::Rig;
@@ -71,10 +71,7 @@ fn main() -> ! {
 fn with_datasheet_times(flash: impl MappedFlash, timer: Timer) -> impl MappedFlash {
     Watched::new(flash, move |change: Change| {
         let each = if change.erased { ERASE_US_PER_BYTE } else { PROGRAM_US_PER_BYTE };
-        let (start, duration) = (timer.now_us(), each * change.bytes.len() as u32);
-        while let Some(left @ 1..) = duration.checked_sub(timer.now_us().wrapping_sub(start)) {
-            timer.sleep(left);
-        }
+        timer.delay(each * change.bytes.len() as u32);
         true
     })
 }

@@ -226,7 +226,13 @@ impl Store {
         Ok(())
     }
 
-    /// Withdraws the current version for good. Checks the previous one, and writes one unit.
+    /// The bytes that [`roll_back`](Self::roll_back) reads through: the two versions before this.
+    pub fn roll_back_len(&self, flash: &impl MappedFlash) -> u32 {
+        let earlier = core::iter::successors(self.previous, |it| self.newest(flash, it.sequence));
+        earlier.take(2).fold(0, |len, entry| len.saturating_add(entry.len))
+    }
+
+    /// Withdraws the current version for good. Writes one unit.
     pub fn roll_back(&mut self, flash: &mut impl MappedFlash) -> Result<(), StorageError> {
         let previous = self.previous.filter(|entry| entry.is_whole(flash));
         let (current, previous) =
@@ -235,7 +241,8 @@ impl Store {
         if current.checksum(flash).is_some() {
             return written;
         }
-        (self.current, self.previous) = (Some(previous), self.newest(flash, previous.sequence));
+        (self.current, self.previous) =
+            (Some(previous), self.newest_whole(flash, previous.sequence));
         Ok(())
     }
 }

@@ -115,6 +115,16 @@ fn the_bytes_of_a_slot_are_pinned() {
     assert_eq!(current(&chip).unwrap(), b"123456789");
 }
 
+/// Found by the fuzzer: a rollback offered a version that a cut erase had damaged as the next one.
+#[test]
+fn a_damaged_version_is_never_offered_for_rollback() {
+    let script =
+        b"\xe7\xa7\x55\x00\x5b\x50\x00\xbb\xff\x79\x00\x92\x5b\x92\x92\x92\x92\x92\xdf\x86\
+        \x86\x2d\xff\x00\x1f\xbb\x00\x79\xf8\xf8\xf8\xa7\x55\x00\x5b\x50\x00\xbb\xff\x79\
+        \x00\x92\x5b\x92\x92\x92\x92\x92\xdf\x86\x86\x2d\xff\x00\x1f\xbb";
+    play(Chip::blank(SLOTS.end()), script);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), cases: 2000, ..Default::default() })]
 

@@ -6,17 +6,17 @@ use haltere_control::Mode;
 use haltere_runtime::Features;
 use proptest::prelude::*;
 
-fn encoded(value: &impl serde::Serialize) -> Vec<u8> {
-    postcard::to_slice(value, &mut [0; 64]).unwrap().to_vec()
+pub fn encoded(value: &impl serde::Serialize) -> Vec<u8> {
+    postcard::to_slice(value, &mut [0; 1024]).unwrap().to_vec()
 }
 
-fn framed(tag: u16, payload: &[u8]) -> Vec<u8> {
+pub fn framed(tag: u16, payload: &[u8]) -> Vec<u8> {
     let mut wire = vec![0; frame::wire_len(payload.len())];
     let len = frame::encode(tag, payload, &mut wire).unwrap();
     wire[..len].to_vec()
 }
 
-fn payloads(stream: &[u8]) -> Vec<Vec<u8>> {
+pub fn payloads(stream: &[u8]) -> Vec<Vec<u8>> {
     let (mut decoder, mut buffer) = (Decoder::default(), [0; 1024]);
     let whole = |&byte: &u8| {
         let len = decoder.feed(byte, &mut buffer)?;

@@ -241,8 +241,14 @@ fn any_value() -> impl Strategy<Value = f32> {
     prop_oneof![8 => -10.0f32..10.0, 1 => any::<u32>().prop_map(f32::from_bits), 1 => proptest::num::f32::ANY]
 }
 
+fn edge_value() -> impl Strategy<Value = f32> {
+    let edges = &[0.0, 1e-45, 1.0, 1.0 + f32::EPSILON, f32::MAX, f32::INFINITY, f32::NAN];
+    (prop::sample::select(edges), any::<bool>())
+        .prop_map(|(value, minus)| if minus { -value } else { value })
+}
+
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), cases: 2000, ..Default::default() })]
 
     #[test]
     fn no_observation_gives_an_action_out_of_bounds(
@@ -269,6 +275,26 @@ proptest! {
             }
             last = action;
         }
+    }
+
+    #[test]
+    fn the_range_check_agrees_with_comparing_floats(
+        ends in [edge_value(), edge_value()],
+        value in edge_value(),
+        index in 0..7usize,
+    ) {
+        let (low, high) = (ends[0].min(ends[1]), ends[0].max(ends[1]));
+        prop_assume!(low <= f32::MAX && high >= f32::MIN);
+        let (mut channels, mut observation) = ([Channel::unbounded(""); 7], [0.0; 7]);
+        (channels[index], observation[index]) = (Channel::continuous("", "", low, high), value);
+        let (interface, mut memory) = (Interface { observations: &channels, ..INTERFACE }, [0.0; 32]);
+        let index = index as u32;
+        let expected = match value {
+            _ if !value.is_finite() => Err(Fault::NonFiniteObservation { index }),
+            _ if value < low || value > high => Err(Fault::ObservationOutOfRange { index, value }),
+            _ => Ok(()),
+        };
+        prop_assert_eq!(Guard::new(&interface, None, &mut memory).unwrap().check_observation(&observation), expected);
     }
 
     #[test]
