@@ -43,7 +43,7 @@ STEPS = [
 
 def haltere(*arguments: object) -> Any:
     """Run a command, and return the object that it prints."""
-    command = [HALTERE, *map(str, arguments), "--json"]
+    command = [str(HALTERE), *map(str, arguments), "--json"]
     return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
 
 

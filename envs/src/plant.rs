@@ -92,7 +92,7 @@ pub(crate) fn choice(action: &[f32], choices: u8) -> u8 {
     ((only(action) + 0.5) as u8).min(choices - 1)
 }
 
-pub(crate) fn write<const N: usize>(observation: &mut [f32], values: [f64; N]) {
+pub(crate) fn write(observation: &mut [f32], values: impl IntoIterator<Item = f64>) {
     for (slot, value) in observation.iter_mut().zip(values) {
         *slot = value as f32;
     }

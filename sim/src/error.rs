@@ -1,5 +1,7 @@
 //! What can go wrong in choosing or running a task.
 
+const INSTALL: &str = "run `pip install gymnasium`, or set HALTERE_PYTHON to a Python that has it";
+
 /// Whatever a controller failed with.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -15,22 +17,35 @@ pub enum Error {
     UnknownParameter { task: String, name: String, known: Vec<&'static str> },
     #[error("{name} cannot be {value:?}")]
     InvalidValue { name: String, value: String, kind: haltere_envs::Kind },
+    #[error("{0} cannot differ from one episode to the next")]
+    CannotVary(&'static str),
     #[error("{task} takes {needed} action values a step, but was given {given}")]
     ActionCount { task: String, needed: usize, given: usize },
     #[error("the controller gave {value} for the action {name:?}")]
     InvalidAction { name: &'static str, value: f32 },
     #[error(transparent)]
     Controller(BoxError),
+    #[error("cannot start {program}")]
+    NoPython { program: String, source: std::io::Error },
+    #[error("{task} failed in Python:\n{traceback}")]
+    Python { task: String, traceback: String },
+    #[error("the Python process of {task} ended without an answer ({status})")]
+    PythonEnded { task: String, status: String },
 }
 
 impl Error {
     /// The way out, for a `hint:` line.
     pub fn hint(&self) -> Option<String> {
         match self {
-            Self::UnknownTask { name, known } => Some(suggest(name, "tasks", known)),
+            Self::UnknownTask { name, known } => Some(format!("{}, and gym:ID for any of Gymnasium's", suggest(name, "tasks", known))),
             Self::UnknownParameter { name, known, .. } => Some(suggest(name, "parameters", known)),
             Self::MalformedSetting(_) => Some("write KEY=VALUE, as in length=1.4".into()),
             Self::InvalidValue { kind, .. } => Some(format!("give {kind}")),
+            Self::CannotVary(_) => Some("give one value, not a range".into()),
+            Self::NoPython { .. } => Some(INSTALL.into()),
+            Self::Python { traceback, .. } if traceback.ends_with("No module named 'gymnasium'") => Some(INSTALL.into()),
+            Self::Python { .. } => Some("write gym:ID, or gym:MODULE:ID to import a module first; --env-set goes to the constructor".into()),
+            Self::PythonEnded { .. } => Some("run the environment in Python by itself to see why".into()),
             _ => None,
         }
     }

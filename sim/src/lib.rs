@@ -13,6 +13,8 @@
 mod batch;
 mod error;
 mod evaluate;
+mod gym;
+mod setting;
 mod simulator;
 mod task;
 

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use haltere_envs::{self as envs, Interface, Kind, Parameter, Plant};
 
+use crate::gym::{self, Gym};
+use crate::setting::{self, Setting};
 use crate::simulator::{BoxPlant, Plants, Simulator};
 use crate::{Batch, Env, Error};
 
@@ -32,14 +34,22 @@ const BUILT_IN: &[(&str, Constructor)] = &[
     ("Acrobot-v1", boxed::<envs::Acrobot>),
     ("CliffWalking-v1", boxed::<envs::CliffWalking>),
     ("FrozenLake-v1", boxed::<envs::FrozenLake>),
+    ("Intersection", boxed::<envs::Intersection>),
+    ("Quadrotor", boxed::<envs::Quadrotor>),
 ];
+
+#[derive(Clone)]
+enum Source {
+    Plant(Arc<dyn Fn() -> BoxPlant + Send + Sync>),
+    Gym(Arc<Gym>),
+}
 
 /// A recipe for identical plants. It is cheap to clone and can be shared between threads.
 #[derive(Clone)]
 pub struct Task {
     name: String,
-    make: Arc<dyn Fn() -> BoxPlant + Send + Sync>,
-    values: Vec<(&'static str, f64)>,
+    source: Source,
+    values: Vec<Setting>,
     time_limit: Option<u32>,
 }
 
@@ -55,14 +65,22 @@ impl Task {
         BUILT_IN.iter().map(|(name, _)| *name)
     }
 
-    /// A built-in task, changed by settings of the form `KEY=VALUE`. Letter case is ignored.
+    /// A built-in task or a Gymnasium one, changed by settings of the form `KEY=VALUE`.
+    ///
+    /// Letter case is ignored, except after `gym:`. `gym:ID` and `gym:MODULE:ID` start the Python
+    /// that `HALTERE_PYTHON` names, or else `python3`, and pass settings to the constructor.
     pub fn new(name: &str, settings: &[impl AsRef<str>]) -> Result<Self, Error> {
+        if let Some(id) = name.trim().strip_prefix(gym::PREFIX) {
+            let (own, arguments) = setting::split(settings, TIME_LIMIT.name)?;
+            return Self::from_source(name.trim(), Source::Gym(Gym::open(id, arguments)?))
+                .with_settings(&own);
+        }
         let found = BUILT_IN.iter().find(|(known, _)| known.eq_ignore_ascii_case(name.trim()));
         let &(name, make) = found.ok_or_else(|| Error::UnknownTask {
             name: name.into(),
             known: Self::names().collect(),
         })?;
-        Self::from_boxed(name, Arc::new(make)).with_settings(settings)
+        Self::from_source(name, Source::Plant(Arc::new(make))).with_settings(settings)
     }
 
     /// A task on your own plant.
@@ -70,27 +88,46 @@ impl Task {
         name: &str,
         make: impl Fn() -> P + Send + Sync + 'static,
     ) -> Self {
-        Self::from_boxed(name, Arc::new(move || Box::new(make())))
+        Self::from_source(name, Source::Plant(Arc::new(move || Box::new(make()))))
     }
 
-    fn from_boxed(name: &str, make: Arc<dyn Fn() -> BoxPlant + Send + Sync>) -> Self {
-        Self { name: name.into(), make, values: Vec::new(), time_limit: None }
+    fn from_source(name: &str, source: Source) -> Self {
+        Self { name: name.into(), source, values: Vec::new(), time_limit: None }
     }
 
-    /// The same task, changed by settings of the form `KEY=VALUE`.
+    /// The same task, changed by settings of the form `KEY=VALUE`. With `KEY=LOW..HIGH`, each
+    /// episode of a plant in Rust draws its own value.
     pub fn with_settings(mut self, settings: &[impl AsRef<str>]) -> Result<Self, Error> {
-        for setting in settings.iter().map(AsRef::as_ref) {
-            let (name, text) =
-                setting.split_once('=').ok_or_else(|| Error::MalformedSetting(setting.into()))?;
-            let parameter = self.parameter(name.trim())?;
-            let value = parse(&parameter, text.trim())?;
-            if parameter.name == TIME_LIMIT.name {
-                self.time_limit = Some(value as u32);
-            } else {
-                self.values.push((parameter.name, value));
+        let (mut own, arguments) = setting::split(settings, TIME_LIMIT.name)?;
+        match &self.source {
+            Source::Plant(_) => own.extend(arguments),
+            Source::Gym(gym) if gym.arguments.ends_with(&arguments) => {}
+            Source::Gym(gym) => {
+                self.source =
+                    Source::Gym(Gym::open(&gym.id, [&gym.arguments[..], &arguments].concat())?);
             }
         }
+        for (name, text) in own.iter().filter_map(|setting| setting.split_once('=')) {
+            self.apply(Setting::parse(self.parameter(name.trim())?, text)?)?;
+        }
         Ok(self)
+    }
+
+    fn apply(&mut self, setting: Setting) -> Result<(), Error> {
+        let name = setting.parameter.name;
+        if name == TIME_LIMIT.name {
+            self.time_limit = Some(setting.low as u32);
+            return if setting.varies() { Err(Error::CannotVary(name)) } else { Ok(()) };
+        }
+        self.values.retain(|earlier| earlier.parameter.name != name);
+        let mut other_end = self.clone();
+        other_end.values.push(Setting { low: setting.high, ..setting });
+        self.values.push(setting);
+        if self.interface() == other_end.interface() {
+            Ok(())
+        } else {
+            Err(Error::CannotVary(name))
+        }
     }
 
     fn parameter(&self, name: &str) -> Result<Parameter, Error> {
@@ -110,24 +147,27 @@ impl Task {
 
     /// Names, bounds and control period.
     pub fn interface(&self) -> Interface<'static> {
-        self.plant().interface()
+        self.ask(|plant| plant.interface(), |gym| gym.interface)
     }
 
     /// What settings can change.
     pub fn parameters(&self) -> Vec<Parameter> {
-        let plant = self.plant();
-        let default = plant.time_limit().map_or(TIME_LIMIT.default, f64::from);
-        [plant.parameters(), &[Parameter { default, ..TIME_LIMIT }]].concat()
+        let limit = Parameter { default: self.own_time_limit().into(), ..TIME_LIMIT };
+        [self.ask(|plant| plant.parameters(), |_| &[]), &[limit]].concat()
+    }
+
+    fn own_time_limit(&self) -> u32 {
+        self.ask(|plant| plant.time_limit(), |gym| gym.time_limit).unwrap_or(DEFAULT_TIME_LIMIT)
     }
 
     /// The steps after which an episode is truncated.
     pub fn time_limit(&self) -> u32 {
-        self.time_limit.or_else(|| self.plant().time_limit()).unwrap_or(DEFAULT_TIME_LIMIT)
+        self.time_limit.unwrap_or_else(|| self.own_time_limit())
     }
 
     /// The mean return at which it counts as solved, if there is one.
     pub fn solved_at(&self) -> Option<f64> {
-        self.plant().solved_at()
+        self.ask(|plant| plant.solved_at(), |gym| gym.solved_at)
     }
 
     /// One copy, whose episodes the caller starts.
@@ -142,27 +182,26 @@ impl Task {
     }
 
     pub(crate) fn simulator(&self, count: usize) -> Result<Box<dyn Simulator>, Error> {
-        Ok(Box::new((0..count).map(|_| self.plant()).collect::<Plants>()))
+        match &self.source {
+            Source::Plant(make) => {
+                let varied = self.values.iter().copied().filter(Setting::varies).collect();
+                Ok(Box::new(Plants::new((0..count).map(|_| self.configure(make())), varied)))
+            }
+            Source::Gym(gym) => gym.simulator(count),
+        }
     }
 
-    fn plant(&self) -> BoxPlant {
-        let mut plant = (self.make)();
-        for &(name, value) in &self.values {
-            plant.set_parameter(name, value);
+    fn ask<T>(&self, of_plant: fn(BoxPlant) -> T, of_gym: fn(&Gym) -> T) -> T {
+        match &self.source {
+            Source::Plant(make) => of_plant(self.configure(make())),
+            Source::Gym(gym) => of_gym(gym),
+        }
+    }
+
+    fn configure(&self, mut plant: BoxPlant) -> BoxPlant {
+        for setting in &self.values {
+            plant.set_parameter(setting.parameter.name, setting.low);
         }
         plant
     }
-}
-
-fn parse(parameter: &Parameter, text: &str) -> Result<f64, Error> {
-    let word = match parameter.kind {
-        Kind::Choice(words) => words.iter().position(|word| word.eq_ignore_ascii_case(text)),
-        _ => None,
-    };
-    let value = word.map(|index| index as f64).or_else(|| text.parse().ok());
-    value.filter(|&value| parameter.check(value).is_ok()).ok_or_else(|| Error::InvalidValue {
-        name: parameter.name.into(),
-        value: text.into(),
-        kind: parameter.kind,
-    })
 }

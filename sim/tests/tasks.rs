@@ -95,3 +95,25 @@ fn observations_stay_within_their_stated_bounds() {
         }
     }
 }
+
+#[test]
+fn each_episode_draws_its_own_value_from_a_range() {
+    // One step at full torque adds 0.3 rad/s times the gain, beyond what no torque does.
+    let gains = |setting| {
+        let mut env = task("Pendulum-v1", &["gain=5", setting]).env().unwrap();
+        let mut speed = |seed, torque| {
+            env.reset(seed).unwrap();
+            env.step(&[torque]).unwrap();
+            env.observation()[2]
+        };
+        let mut gains: Vec<_> =
+            (0..200).map(|seed| (speed(seed, 2.0) - speed(seed, 0.0)) / 0.3).collect();
+        gains.sort_by(f32::total_cmp);
+        [0, 100, 199].map(|rank| (10.0 * gains[rank]).round() / 10.0)
+    };
+    assert_eq!(gains("gain=0.5..1.5"), [0.5, 1.0, 1.5]);
+    assert_eq!(gains("gain=2"), [2.0; 3]);
+    assert_eq!(gains("delay=0..2"), [0.0, 0.0, 5.0]);
+    assert!(refusal("Intersection", &["actions=continuous..commands"]).contains("one value"));
+    assert!(refusal("Pendulum-v1", &["mass=0..2"]).contains("from 0.01"));
+}

@@ -1,0 +1,180 @@
+"""Serve copies of one Gymnasium environment to haltere, over standard input and output.
+
+The arguments are its id and KEY=VALUE pairs for its constructor. Numbers are little-endian. A
+request is a letter and its fields. A reply is a byte (0, or 1 for a traceback), a u32 length, and
+that many bytes. The first reply is not asked for: it describes the environment in JSON.
+
+    R  u32 index, u64 seed          ->  f32 observation[]
+    S  u32 count, f32 actions[][]   ->  count times: f64 reward, u8 outcome, u8 verdict,
+                                        f32 observation[]
+"""
+
+import ast
+import json
+import os
+import signal
+import struct
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from typing import Any, BinaryIO
+
+
+def take_pipes() -> tuple[BinaryIO, BinaryIO]:
+    """Move the link off the standard streams, so that no print or input() can reach it."""
+    requests, replies = os.dup(0), os.dup(1)
+    nothing = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nothing, 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    # A forked helper that kept the pipe open would hide this process's death.
+    os.register_at_fork(after_in_child=lambda: os.dup2(nothing, replies, inheritable=False))
+    return open(requests, "rb"), open(replies, "wb")
+
+
+def literal(text: str) -> Any:
+    """Read a constructor argument as a Python literal, or else as a string."""
+    words = {"true": True, "false": False, "none": None}
+    try:
+        return words[text.lower()] if text.lower() in words else ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return text
+
+
+class Codec:
+    """Turns the values of a space into flat rows of numbers, and back. Choices count from zero."""
+
+    def __init__(self, space: Any, name: str, is_root: bool = True) -> None:
+        import numpy as np
+        from gymnasium import spaces
+
+        self.np, self.space, self.name = np, space, name
+        self.parts: dict[Any, Codec] = {}
+        self.is_discrete = not isinstance(space, spaces.Box)
+        if isinstance(space, spaces.Dict):
+            prefix = "" if is_root else f"{name}_"
+            self.parts = {key: Codec(it, f"{prefix}{key}", False) for key, it in space.items()}
+        elif isinstance(space, spaces.Tuple):
+            self.parts = {key: Codec(it, f"{name}_{key}", False) for key, it in enumerate(space)}
+        elif isinstance(space, spaces.Box):
+            self.start, self.low, self.high = 0, space.low.ravel(), space.high.ravel()
+        elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
+            is_binary = isinstance(space, spaces.MultiBinary)
+            counts = np.full(space.shape, 2) if is_binary else getattr(space, "nvec", None)
+            counts = space.n if counts is None else counts
+            self.start, self.high = getattr(space, "start", 0), np.ravel(counts) - 1
+            self.low = np.zeros_like(self.high)
+        else:
+            raise TypeError(f"haltere cannot use a {type(space).__name__} space, as {name} is")
+        self.size: int = sum(it.size for it in self.parts.values()) if self.parts else self.low.size
+
+    def channels(self) -> Iterator[dict[str, Any]]:
+        """Describe each number of a row. A limit of None is no limit."""
+        for part in self.parts.values():
+            yield from part.channels()
+        for index in range(0 if self.parts else self.size):
+            limits = [float(it[index]) for it in (self.low, self.high)]
+            low, high = (limit if abs(limit) < 1e38 else None for limit in limits)
+            name = self.name if self.size == 1 else f"{self.name}_{index}"
+            yield {"name": name, "low": low, "high": high, "discrete": self.is_discrete}
+
+    def encode(self, value: Any) -> bytes:
+        """Flatten a value to f32s."""
+        if self.parts:
+            return b"".join(part.encode(value[key]) for key, part in self.parts.items())
+        value = self.np.subtract(value, self.start) if self.is_discrete else value
+        row = self.np.asarray(value, "<f4")
+        if row.size != self.size:
+            raise ValueError(f"{self.name} has {row.size} numbers, but its space has {self.size}")
+        return bytes(row.tobytes())
+
+    def decode(self, row: Any) -> Any:
+        """Make a value of the space from a row, clipped to its limits."""
+        if self.parts:
+            values = {}
+            for key, part in self.parts.items():
+                values[key], row = part.decode(row[: part.size]), row[part.size :]
+            return values if hasattr(self.space, "keys") else tuple(values.values())
+        row = self.np.minimum(self.np.maximum(row, self.low), self.high)
+        if self.space.dtype.kind != "f":
+            row = row.round()
+        value = row.astype(self.space.dtype).reshape(self.space.shape)
+        if not self.is_discrete:
+            return value
+        return value + self.start if value.ndim else int(value + self.start)
+
+
+def describe(env: Any, observations: Codec, actions: Codec) -> dict[str, Any]:
+    """Say what the environment provides and takes."""
+    period, goal = getattr(env.unwrapped, "dt", None), env.spec.reward_threshold
+    description = {
+        "period": float(period) if isinstance(period, int | float) else None,
+        "solved_at": None if goal is None else float(goal),
+    }
+    sides = {"observation": observations, "action": actions}
+    channels = {side: list(codec.channels()) for side, codec in sides.items()}
+    for side, listed in channels.items():
+        names = env.metadata.get(f"{side}_names", [channel["name"] for channel in listed])
+        if len(set(names)) != len(listed) or len(names) != len(listed) or not listed:
+            raise ValueError(f"the {len(listed)} {side}s need one name each, not {names}")
+        for channel, name in zip(listed, names, strict=True):
+            channel["name"] = str(name)
+    return description | channels
+
+
+def serve(requests: BinaryIO, reply: Callable[[bytes], None]) -> None:
+    """Answer requests until haltere closes the link."""
+    import gymnasium
+    import numpy as np
+
+    pairs = (argument.split("=", 1) for argument in sys.argv[2:])
+    options = {key.strip(): literal(value.strip()) for key, value in pairs}
+    # haltere applies the time limit, so that it can be changed.
+    envs = [gymnasium.make(sys.argv[1], max_episode_steps=-1, disable_env_checker=True, **options)]
+    observations = Codec(envs[0].observation_space, "observation")
+    actions = Codec(envs[0].action_space, "action")
+    limit = gymnasium.spec(envs[0].spec.id).max_episode_steps
+    reply(json.dumps(describe(envs[0], observations, actions) | {"time_limit": limit}).encode())
+
+    while kind := requests.read(1):
+        if kind == b"R":
+            index, seed = struct.unpack("<IQ", requests.read(12))
+            while index >= len(envs):
+                envs.append(gymnasium.make(envs[0].spec, max_episode_steps=-1))
+            # Older libraries take no seed beyond 32 bits.
+            reply(observations.encode(envs[index].reset(seed=seed % 2**32)[0]))
+            continue
+        (count,) = struct.unpack("<I", requests.read(4))
+        rows = np.frombuffer(requests.read(4 * count * actions.size), "<f4").reshape(count, -1)
+        results = []
+        for env, row in zip(envs, rows, strict=False):
+            seen, reward, terminated, truncated, info = env.step(actions.decode(row))
+            outcome = 1 if terminated else 2 if truncated else 0
+            verdict = 1 + bool(info["is_success"]) if "is_success" in info else 0
+            results += [struct.pack("<dBB", reward, outcome, verdict), observations.encode(seen)]
+        reply(b"".join(results))
+    for env in envs:
+        env.close()
+
+
+def main() -> None:
+    """Serve, and send any exception back as its traceback."""
+    # Ctrl-C is haltere's to handle: it may still need this process to finish a checkpoint.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    requests, replies = take_pipes()
+
+    def reply(body: bytes, failed: bool = False) -> None:
+        try:
+            replies.write(struct.pack("<BI", failed, len(body)) + body)
+            replies.flush()
+        except BrokenPipeError:
+            os._exit(0)
+
+    try:
+        serve(requests, reply)
+    except Exception:  # noqa: BLE001
+        reply(traceback.format_exc().encode(errors="replace"), failed=True)
+
+
+if __name__ == "__main__":
+    main()

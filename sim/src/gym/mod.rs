@@ -1,0 +1,166 @@
+//! Any Gymnasium environment, stepped in a Python child process.
+
+mod child;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use haltere_envs::{Channel, Interface, Outcome, SUCCESS, Step};
+use serde::Deserialize;
+
+use self::child::Child;
+use crate::simulator::Simulator;
+use crate::{Error, Task};
+
+/// What starts the name of such a task.
+pub const PREFIX: &str = "gym:";
+/// In a step's reply, before the observation: the reward, the outcome and the verdict.
+const RESULT_LEN: usize = 10;
+
+#[derive(Deserialize)]
+struct Description {
+    observation: Vec<Described>,
+    action: Vec<Described>,
+    period: Option<f64>,
+    time_limit: Option<u32>,
+    solved_at: Option<f64>,
+}
+
+#[derive(Deserialize)]
+struct Described {
+    name: String,
+    low: Option<f32>,
+    high: Option<f32>,
+    discrete: bool,
+}
+
+/// A task's interface lives as long as the program, and a program opens few tasks.
+fn leak(described: Vec<Described>) -> &'static [Channel<'static>] {
+    let channel = |Described { name, low, high, discrete }| Channel {
+        low: low.unwrap_or(f32::NEG_INFINITY),
+        high: high.unwrap_or(f32::INFINITY),
+        discrete,
+        ..Channel::unbounded(name.leak())
+    };
+    described.into_iter().map(channel).collect::<Vec<_>>().leak()
+}
+
+/// The built-in task of this id lends its names, units and period, so that a policy for either
+/// fits the other.
+fn twin(id: &str, ours: &Interface) -> Option<Interface<'static>> {
+    let theirs =
+        Task::new(Task::names().find(|&name| name == id)?, &[] as &[&str]).ok()?.interface();
+    let agree = |ours: &[Channel], theirs: &[Channel]| {
+        let is_same = |(a, b): (&Channel, &Channel)| {
+            (a.low, a.high, a.discrete) == (b.low, b.high, b.discrete)
+        };
+        ours.len() == theirs.len() && ours.iter().zip(theirs).all(is_same)
+    };
+    (agree(ours.observations, theirs.observations) && agree(ours.actions, theirs.actions))
+        .then_some(theirs)
+}
+
+/// One environment with its constructor's arguments.
+pub(crate) struct Gym {
+    pub id: String,
+    pub arguments: Vec<String>,
+    pub interface: Interface<'static>,
+    pub time_limit: Option<u32>,
+    pub solved_at: Option<f64>,
+    /// Processes that are free to be used again, since Python is slow to start.
+    idle: Mutex<Vec<Child>>,
+}
+
+impl Gym {
+    pub fn open(id: &str, arguments: Vec<String>) -> Result<Arc<Self>, Error> {
+        let task = format!("{PREFIX}{id}");
+        let mut child = Child::start(&task, id, &arguments)?;
+        let Description { observation, action, period, time_limit, solved_at } =
+            serde_json::from_slice(child.ask(&[])?)
+                .map_err(|error| Error::Python { task, traceback: error.to_string() })?;
+        let period_us = period.map(|seconds| (seconds * 1e6).round() as u32).filter(|&us| us > 0);
+        let interface =
+            Interface { observations: leak(observation), actions: leak(action), period_us };
+        let interface = twin(id, &interface).unwrap_or(interface);
+        let idle = Mutex::new(vec![child]);
+        Ok(Arc::new(Self { id: id.into(), arguments, interface, time_limit, solved_at, idle }))
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<Child>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn simulator(self: &Arc<Self>, count: usize) -> Result<Box<dyn Simulator>, Error> {
+        let idle = self.idle().pop();
+        let child = match idle {
+            Some(child) => child,
+            None => {
+                let mut child =
+                    Child::start(&format!("{PREFIX}{}", self.id), &self.id, &self.arguments)?;
+                child.ask(&[])?;
+                child
+            }
+        };
+        Ok(Box::new(Bridge { gym: self.clone(), child: Some(child), verdicts: vec![None; count] }))
+    }
+}
+
+struct Bridge {
+    gym: Arc<Gym>,
+    /// Present until it is dropped.
+    child: Option<Child>,
+    verdicts: Vec<Option<&'static str>>,
+}
+
+fn ask<'a>(child: &'a mut Option<Child>, request: &[&[u8]]) -> Result<&'a [u8], Error> {
+    child.as_mut().expect("it is present until dropped").ask(&request.concat())
+}
+
+fn read_floats(bytes: &[u8], values: &mut [f32]) {
+    values
+        .iter_mut()
+        .zip(bytes.as_chunks().0)
+        .for_each(|(value, word)| *value = f32::from_le_bytes(*word));
+}
+
+impl Simulator for Bridge {
+    fn reset(&mut self, index: usize, seed: u64, observation: &mut [f32]) -> Result<(), Error> {
+        let request = [&b"R"[..], &(index as u32).to_le_bytes(), &seed.to_le_bytes()];
+        read_floats(ask(&mut self.child, &request)?, observation);
+        Ok(())
+    }
+
+    fn step(
+        &mut self,
+        actions: &[f32],
+        observations: &mut [f32],
+        steps: &mut [Step],
+    ) -> Result<(), Error> {
+        let actions: Vec<u8> = actions.iter().flat_map(|value| value.to_le_bytes()).collect();
+        let reply = ask(&mut self.child, &[b"S", &(steps.len() as u32).to_le_bytes(), &actions])?;
+        let width = self.gym.interface.observations.len();
+        let results = reply
+            .chunks(RESULT_LEN + 4 * width)
+            .filter_map(<[u8]>::split_first_chunk::<RESULT_LEN>);
+        let copies = steps.iter_mut().zip(&mut self.verdicts).zip(observations.chunks_mut(width));
+        for ((&[reward @ .., outcome, success], seen), ((step, verdict), observation)) in
+            results.zip(copies)
+        {
+            let outcome = [Outcome::Continuing, Outcome::Terminated, Outcome::Truncated]
+                [usize::from(outcome)];
+            *step = Step { reward: f64::from_le_bytes(reward), outcome };
+            *verdict = [None, Some("failure"), Some(SUCCESS)][usize::from(success)];
+            read_floats(seen, observation);
+        }
+        Ok(())
+    }
+
+    fn verdict(&self, index: usize) -> Option<&'static str> {
+        self.verdicts[index]
+    }
+}
+
+impl Drop for Bridge {
+    fn drop(&mut self) {
+        self.gym.idle().extend(self.child.take().filter(Child::is_alive));
+    }
+}

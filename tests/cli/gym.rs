@@ -1,0 +1,97 @@
+//! Tasks that run in Python's Gymnasium.
+
+use std::process::Output;
+
+use serde_json::Value;
+
+use crate::support::{Sandbox, in_project};
+
+const ECHO: &str = "--env gym:own_environments:Echo-v0 --env-set prize=4";
+
+fn output_with(sandbox: &Sandbox, python: &str, command: &str) -> Output {
+    let mut command = sandbox.command(&command.split(' ').collect::<Vec<_>>());
+    command.env("HALTERE_PYTHON", python).env("PYTHONPATH", in_project("tests/python"));
+    command.env("PYTHONDONTWRITEBYTECODE", "1").output().unwrap()
+}
+
+fn output(sandbox: &Sandbox, command: &str) -> Output {
+    output_with(sandbox, &in_project(".tools/python/bin/python"), command)
+}
+
+fn json(sandbox: &Sandbox, command: &str) -> Value {
+    let output = output(sandbox, &format!("{command} --json"));
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+fn assert_fails(output: Output, expected: &[&str]) {
+    let messages = String::from_utf8(output.stderr).unwrap();
+    assert!(!output.status.success());
+    assert!(
+        expected.iter().chain(&["error: ", "hint: "]).all(|text| messages.contains(text)),
+        "{messages}"
+    );
+}
+
+#[test]
+fn a_policy_for_a_built_in_task_runs_on_gymnasium_s_own() {
+    let sandbox = Sandbox::new();
+    for name in ["pendulum", "cartpole"] {
+        sandbox
+            .write(name, std::fs::read(in_project(&format!("models/{name}/policy.onnx"))).unwrap());
+    }
+    let run = "run pendulum --env gym:Pendulum-v1 --episodes 10";
+    let report = json(&sandbox, run);
+    assert!(report["steps"] == 2000 && report["mean_return"].as_f64() > Some(-250.0), "{report}");
+    assert_eq!(json(&sandbox, run)["mean_return"], report["mean_return"]);
+    assert!(
+        json(&sandbox, &format!("{run} --env-set g=30"))["mean_return"].as_f64() < Some(-500.0)
+    );
+    // Gymnasium's own limit of 500 steps must not apply as well.
+    let long = json(
+        &sandbox,
+        "run cartpole --env gym:CartPole-v1 --episodes 2 --env-set max_episode_steps=600",
+    );
+    assert_eq!(long["mean_return"], 600.0);
+}
+
+#[test]
+fn a_module_s_environment_with_nested_spaces_is_learned_despite_its_prints() {
+    let report =
+        json(&Sandbox::new(), &format!("learn {ECHO} --env-set trouble=noise --steps 2000"));
+    assert_eq!((&report["return_after"], &report["success_rate"]), (&4.0.into(), &1.0.into()));
+}
+
+#[test]
+fn it_trains_on_many_copies_and_compiles_for_them() {
+    let sandbox = Sandbox::new();
+    let task = ECHO.strip_prefix("--env ").unwrap();
+    json(
+        &sandbox,
+        &format!(
+            "train {task} --algo ppo --steps 12000 --set rollout_steps=16 --set eval_episodes=10 --out run"
+        ),
+    );
+    json(&sandbox, &format!("compile run/policy.onnx -o echo.hlt {ECHO}"));
+    assert_eq!(json(&sandbox, "inspect echo.hlt")["actions"][1]["name"], "pads_0");
+    assert!(json(&sandbox, &format!("run echo.hlt {ECHO}"))["success_rate"].as_f64() > Some(0.9));
+}
+
+#[test]
+fn trouble_in_python_is_reported() {
+    let sandbox = Sandbox::new();
+    for (task, expected) in [
+        (
+            format!("{ECHO} --env-set trouble=error"),
+            &["Traceback", "own_environments.py", "gearbox"][..],
+        ),
+        (format!("{ECHO} --env-set trouble=death"), &["ended without an answer", "7"]),
+        (format!("{ECHO} --env-set colour=red"), &["colour"]),
+        ("--env gym:Pendulm-v1".into(), &["Did you mean", "Pendulum"]),
+        ("--env gym:own_environments:Essay-v0".into(), &["Text space"]),
+    ] {
+        assert_fails(output(&sandbox, &format!("learn {task} --steps 10")), expected);
+    }
+    let no_python = output_with(&sandbox, "./nothing", "learn --env gym:Pendulum-v1 --steps 10");
+    assert_fails(no_python, &["./nothing", "HALTERE_PYTHON"]);
+}
