@@ -4,7 +4,6 @@ Usage: cargo xtask bench training [returns] [throughput] [target] [memory]
 """
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -12,7 +11,7 @@ from collections.abc import Callable
 from statistics import median
 from typing import Any
 
-from bench.common import HALTERE, write_table
+from bench.common import HALTERE, ROOT, write_table
 from bench.training import peers
 
 PAGE = "training-results.md"
@@ -57,20 +56,15 @@ RLTOOLS_SETTINGS = {
 }
 
 
-def train(env: str, algorithm: str, seed: int, settings: str = "") -> dict[str, Any]:
-    """The summary of one run, with its peak memory in MiB."""
+def train(env: str, algorithm: str, seed: int, settings: str = "", *wrapper: str) -> Any:
+    """The JSON that one run prints, or that the `wrapper` command around it does."""
     with tempfile.TemporaryDirectory() as out:
-        command = [str(HALTERE), "train", env, "--algo", algorithm, "--seed", str(seed)]
+        command = [*wrapper, str(HALTERE), "train", env, "--algo", algorithm, "--seed", str(seed)]
         command += ["--out", out, "--json", *(f"--set={pair}" for pair in settings.split())]
-        with tempfile.TemporaryFile() as printed, tempfile.TemporaryFile() as notes:
-            child = subprocess.Popen(command, stdout=printed, stderr=notes)
-            _, status, usage = os.wait4(child.pid, 0)
-            child.returncode = os.waitstatus_to_exitcode(status)
-            printed.seek(0)
-            notes.seek(0)
-            if child.returncode:
-                sys.exit(notes.read().decode())
-            return {**json.load(printed), "memory": usage.ru_maxrss / 1024}
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        sys.exit(result.stderr)
+    return json.loads(result.stdout)
 
 
 def middle(runs: list[dict[str, Any]], key: str) -> float:
@@ -141,6 +135,8 @@ def target() -> None:
 
 
 def memory() -> None:
+    # A child's peak counts the process that forked it, so a small one must stand between.
+    probe = [sys.executable, str(ROOT / "tests/python/peak_memory.py")]
     rows = []
     for env, algorithm in [
         (PENDULUM, "sac"),
@@ -148,9 +144,11 @@ def memory() -> None:
         ("CartPole-v1", "dqn"),
         ("CartPole-v1", "a3c"),
     ]:
-        usual = train(env, algorithm, 0)
-        long = train(env, algorithm, 0, f"steps={10 * usual['steps']}")
-        rows.append([env, algorithm.upper(), f"{usual['memory']:.1f}", f"{long['memory']:.1f}"])
+        steps = train(env, algorithm, 0)["steps"]
+        peaks = [
+            train(env, algorithm, 0, f"steps={count}", *probe) for count in (steps, 10 * steps)
+        ]
+        rows.append([env, algorithm.upper(), *(f"{peak / 1024:.1f}" for peak in peaks)])
     write_table(
         PAGE, "memory", ["Task", "Algorithm", "The preset's steps", "Ten times as many"], rows
     )

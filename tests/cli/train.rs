@@ -212,12 +212,16 @@ fn a_run_that_diverges_stops_and_keeps_its_best_policy() {
 
 #[test]
 fn memory_stays_flat_over_a_run_ten_times_as_long() {
+    // A checkpoint in mid-run costs a few MiB once, and whether one falls due depends on the load.
+    let same = "--set eval_interval=0 --set checkpoint_seconds=1e6";
     let sandbox = Sandbox::new();
     for (settings, steps) in
         [("--algo sac --set update_period=32", 16_000), ("--algo ppo --set epochs=1", 50_000)]
     {
         let [short, long] = [steps, 10 * steps].map(|steps| {
-            let line = format!("train Pendulum-v1 {settings} --steps {steps} --set eval_interval=0 --overwrite --out run");
+            let line = format!(
+                "train Pendulum-v1 {settings} --steps {steps} {same} --overwrite --out run"
+            );
             let arguments = [&[env!("CARGO_BIN_EXE_haltere")], &words(&line)[..]].concat();
             python(&sandbox, "peak_memory", &arguments).as_u64().unwrap()
         });
@@ -256,7 +260,9 @@ fn without_the_trainer_it_names_the_missing_step() {
         .output()
         .unwrap();
     assert!(!output.status.success());
-    assert!(String::from_utf8_lossy(&output.stderr).contains("hint: run `haltere install-trainer`"));
+    assert!(
+        String::from_utf8_lossy(&output.stderr).contains("hint: run `haltere install-trainer`")
+    );
     assert!(Sandbox::new().ok(&["train", "--help"]).contains("--stop-at"));
 }
 
