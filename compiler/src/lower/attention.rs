@@ -1,6 +1,6 @@
 //! Scaled dot-product attention as one operator. Most exporters write it out instead.
 
-use haltere_runtime::operator::UnaryOp;
+use haltere_runtime::operator::{ReduceOp, UnaryOp};
 
 use super::Lowering::One;
 use super::call::size;
@@ -59,7 +59,13 @@ fn attention(c: &Call) -> Result<Tensor> {
         scores =
             net.select(&net.less_equal(position(3)?, position(2)?)?, &scores, f64::NEG_INFINITY)?;
     }
-    let result = net.matmul(&net.softmax(&scores, &[3])?, &shared(2)?)?;
+    let mut weights = net.softmax(&scores, &[3])?;
+    if c.optional(3).is_some() {
+        // A query that may see no key gives zeros.
+        let is_blind = net.equal(net.reduce(ReduceOp::Max, &scores, &[3])?, f64::NEG_INFINITY)?;
+        weights = net.select(&is_blind, 0.0, weights)?;
+    }
+    let result = net.matmul(&weights, &shared(2)?)?;
     match c.x()?.shape[..] {
         [batch, steps, _] => {
             net.reshape(&result.move_axis(1, 2), &[batch, steps, heads * result.shape[3]])

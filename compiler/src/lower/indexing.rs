@@ -107,7 +107,7 @@ fn scatter(
         "mul" => Some(BinaryOp::Mul),
         "max" => Some(BinaryOp::Max),
         "min" => Some(BinaryOp::Min),
-        other => invalid!("reduction cannot be {other:?}"),
+        other => unsupported!("the reduction {other:?} is not supported"),
     };
     let places = net.counting(x.shape[axis], axis, x.rank())?;
     (0..positions.shape[axis]).try_fold(x.clone(), |x, turn| {

@@ -17,7 +17,7 @@ pub(super) const OPERATORS: Family = &[
 
 fn gemm(c: &Call) -> Result<Tensor> {
     let matrix = |position, transposed| {
-        let matrix = c.ranked(position, 2..=2);
+        let matrix = c.ranked(position, 1 + usize::from(c.flag(transposed))..);
         matrix.map(|matrix| if c.flag(transposed) { matrix.transpose() } else { matrix.clone() })
     };
     let product = c.net.matmul(&matrix(0, "transA")?, &matrix(1, "transB")?)?;

@@ -178,14 +178,15 @@ fn pad(c: &Call) -> Result<Tensor> {
     for (i, axis) in resolve_axes(&axes, x.rank())?.into_iter().enumerate() {
         let sides = [pads[i], pads[i + axes.len()]];
         let cuts = sizes(&sides.map(|side| side.saturating_neg().max(0)))?;
-        let len = size(x.shape[axis] as i64 - (cuts[0] + cuts[1]) as i64)?;
         let (before, after) = (size(sides[0].max(0))?, size(sides[1].max(0))?);
+        let mode = c.text("mode", "constant");
+        if mode == "constant" {
+            x = net.pad(&x, axis, [before, after], &value)?;
+        }
+        let len = size(x.shape[axis] as i64 - (cuts[0] + cuts[1]) as i64)?;
         x = x.narrow(axis, cuts[0], len);
-        let source: fn(i64, i64) -> i64 = match c.text("mode", "constant") {
-            "constant" => {
-                x = net.pad(&x, axis, [before, after], &value)?;
-                continue;
-            }
+        let source: fn(i64, i64) -> i64 = match mode {
+            "constant" => continue,
             _ if len == 0 => invalid!("an empty axis cannot be padded from itself"),
             "edge" => |at, len| at.clamp(0, len - 1),
             "wrap" => |at, len| at.rem_euclid(len),

@@ -4,7 +4,7 @@ use haltere_backend::program::Curve;
 use haltere_runtime::operator::{BinaryOp, UnaryOp};
 
 use super::tensor::inverse;
-use super::{DataType, Net, Op, Result, Tensor, common_shape};
+use super::{DataType, Evaluation, Net, Op, Result, Tensor, common_shape};
 
 /// The operation that made a tensor, and its operands in that tensor's shape.
 pub(super) type Origin = (Op, Vec<Tensor>);
@@ -50,16 +50,8 @@ impl Net {
     }
 
     pub fn unary(&self, op: UnaryOp, x: &Tensor) -> Result<Tensor> {
-        // A table's error is absolute, and a logarithm would magnify it near zero.
-        if op == UnaryOp::Log
-            && let Some((Op::Curve(curve @ (Curve::Sigmoid | Curve::Softplus)), of)) =
-                self.origin(x)
-        {
-            return match curve {
-                Curve::Sigmoid => self.mul(self.exact_softplus(&self.mul(&of[0], -1.0)?)?, -1.0),
-                _ => self.map(Op::Unary(op), &[&self.exact_softplus(&of[0])?], x.ty),
-            };
-        }
+        let magnifies = matches!(op, UnaryOp::Log | UnaryOp::Sqrt);
+        let x = if magnifies { &self.precise(x)? } else { x };
         self.map(Op::Unary(op), &[x], x.ty)
     }
 
@@ -88,6 +80,8 @@ impl Net {
         };
         match simpler {
             Some(result) => result.typed(ty).expand(&shape),
+            None if op == Div => self.map(Op::Binary(op), &[&a, &self.precise(&b)?], ty),
+            None if op == Pow => self.map(Op::Binary(op), &[&self.precise(&a)?, &b], ty),
             None => self.map(Op::Binary(op), &[&a, &b], ty),
         }
     }
@@ -133,19 +127,18 @@ impl Net {
         Ok(converted.typed(ty))
     }
 
-    /// Whether `tensor` was made by the `tanh` activation.
+    /// Whether `tensor` is what a `tanh` gave, but for rounding, as in a quantised graph.
     pub fn ends_in_tanh(&self, tensor: &Tensor) -> bool {
-        self.pieces(tensor).into_iter().all(|id| {
-            let node = self.node(id);
-            match node.op {
-                Op::Unary(UnaryOp::RoundHalf) => self.is_tanh(node.inputs[0].node),
-                _ => self.is_tanh(id),
+        let mut tanhs = self.ancestors([tensor]);
+        tanhs.retain(|&id| matches!(self.node(id).op, Op::Curve(Curve::Tanh)));
+        let passes_through = |value: f64| {
+            let mut evaluation = Evaluation::new(self);
+            for &id in &tanhs {
+                evaluation.set(&Tensor::whole(id, &[], tensor.ty), vec![value; self.node(id).len]);
             }
-        })
-    }
-
-    fn is_tanh(&self, id: super::NodeId) -> bool {
-        matches!(self.node(id).op, Op::Curve(Curve::Tanh))
+            evaluation.get(tensor).is_ok_and(|got| got.iter().all(|got| (got - value).abs() < 0.02))
+        };
+        !tanhs.is_empty() && [-0.9, -0.3, 0.5, 0.9].into_iter().all(passes_through)
     }
 
     pub(super) fn origin(&self, tensor: &Tensor) -> Option<Origin> {
@@ -161,12 +154,26 @@ impl Net {
             .then(|| operands[0].clone())
     }
 
-    /// Softplus with relative precision. It bypasses recognition, which would bring the table back.
-    fn exact_softplus(&self, x: &Tensor) -> Result<Tensor> {
-        let ops = [UnaryOp::Abs, UnaryOp::Neg, UnaryOp::Exp, UnaryOp::Log1P];
+    /// `x` again, but with relative precision if it is a sigmoid or softplus. Their tables have an
+    /// absolute error, which a logarithm, root or division would magnify near zero.
+    fn precise(&self, x: &Tensor) -> Result<Tensor> {
+        use UnaryOp::*;
+        // Plainly, as recognition would bring the table back.
         let step = |x: Tensor, op| self.map_plainly(Op::Unary(op), std::slice::from_ref(&x), x.ty);
-        let tail = ops.into_iter().try_fold(x.clone(), step)?;
-        self.map_plainly(Op::Binary(BinaryOp::Add), &[step(x.clone(), UnaryOp::Relu)?, tail], x.ty)
+        match self.origin(x) {
+            Some((Op::Curve(Curve::Sigmoid), of)) => {
+                self.div(1.0, self.add(step(step(of[0].clone(), Neg)?, Exp)?, 1.0)?)
+            }
+            Some((Op::Curve(Curve::Softplus), of)) => {
+                let tail = [Abs, Neg, Exp, Log1P].into_iter().try_fold(of[0].clone(), step)?;
+                self.map_plainly(
+                    Op::Binary(BinaryOp::Add),
+                    &[step(of[0].clone(), Relu)?, tail],
+                    x.ty,
+                )
+            }
+            _ => Ok(x.clone()),
+        }
     }
 
     fn pair(&self, a: Operand, b: Operand) -> Result<(Tensor, Tensor)> {

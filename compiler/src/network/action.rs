@@ -28,6 +28,9 @@ const NEVER_ACTION_WORDS: &[&str] = &[
     "variance",
 ];
 
+/// Whether to keep an output, given all that are left.
+type Rule<'a> = &'a dyn Fn(usize, &[usize]) -> bool;
+
 /// The outputs that the user named: one, or several with commas between.
 pub fn named(model: &Model, names: &str) -> Result<Vec<usize>, Error> {
     let find = |name: &str| super::find(&model.outputs, "output", name);
@@ -74,7 +77,9 @@ pub fn find(survey: &Survey, states: &[State]) -> Result<Vec<usize>, Error> {
         }
     }
     let inner = survey.inner_outputs();
-    let rules: [&dyn Fn(usize, &[usize]) -> bool; 8] = [
+    let may_act = |&output: &usize| !inner[output] && !is_side_result_name(name(output));
+    let critics = critics(survey, &left.iter().copied().filter(may_act).collect::<Vec<_>>());
+    let rules: [Rule; 8] = [
         &|output, _| !is_side_result_name(name(output)),
         &|output, _| is_action_name(name(output)),
         &|output, _| mentions(name(output), MEAN_WORDS),
@@ -84,7 +89,7 @@ pub fn find(survey: &Survey, states: &[State]) -> Result<Vec<usize>, Error> {
         &|output, _| {
             !net::is_float(survey.form(output).1) && survey.form(output).1 != net::DataType::Bool
         },
-        &|output, left| !is_critic(survey, output, left),
+        &|output, _| !critics.contains(&output),
         // The mean, before a draw around it.
         &|output, left| {
             let source = |output: usize| tensor(output).map(|x| net.last_layer(x));
@@ -124,20 +129,20 @@ fn has_action_first(survey: &Survey, outputs: &[usize]) -> bool {
     }
 }
 
-/// Whether an output is one unbounded number, beside another output that is wider or squashed.
-fn is_critic(survey: &Survey, output: usize, others: &[usize]) -> bool {
-    let net = &survey.net;
+/// The outputs that are one unbounded number, beside another output that is wider or squashed.
+fn critics(survey: &Survey, outputs: &[usize]) -> Vec<usize> {
+    let (net, batch) = (&survey.net, survey.inputs.first().and_then(|x| x.shape.first()));
+    let tensor = |output: usize| survey.output(output).tensor();
     let is_single = |output: usize| {
-        let (shape, batch) =
-            (survey.form(output).0, survey.inputs.first().and_then(|x| x.shape.first()));
-        let len: usize = shape.iter().product();
+        let shape = survey.form(output).0;
+        let len = shape.iter().fold(1, |len: usize, &axis| len.saturating_mul(axis));
         len == 1 || (shape.last() == Some(&1) && Some(&len) == batch)
     };
     let is_linear = |x: &Tensor| net.node(x.node).is_linear(net);
-    let looks_like_action = |&other: &usize| {
-        !is_single(other) || survey.output(other).tensor().is_some_and(|x| net.ends_in_tanh(x))
-    };
-    is_single(output)
-        && survey.output(output).tensor().is_some_and(is_linear)
-        && others.iter().any(looks_like_action)
+    let looks_like_action =
+        |&output: &usize| !is_single(output) || tensor(output).is_some_and(|x| net.ends_in_tanh(x));
+    let has_actor = outputs.len() > 1 && outputs.iter().any(looks_like_action);
+    let is_critic =
+        |&output: &usize| has_actor && is_single(output) && tensor(output).is_some_and(is_linear);
+    outputs.iter().copied().filter(is_critic).collect()
 }

@@ -1,11 +1,11 @@
 //! Tells a batch axis of fixed length from an axis that belongs to the observation.
 
 use rand::{RngExt, SeedableRng};
-use rand_xoshiro::Xoshiro256PlusPlus;
+use rand_xoshiro::Xoshiro256PlusPlus as Rng;
 
 use super::Network;
 use crate::Error;
-use crate::net::{Evaluation, Tensor};
+use crate::net::{DataType, Evaluation, Tensor};
 
 /// Enough that a discrete action does not stay the same by chance.
 const TRIALS: usize = 12;
@@ -33,7 +33,10 @@ pub fn find(network: &Network) -> Result<usize, Error> {
     let batch = observations[0].shape.first().copied().unwrap_or(1);
     let all_lead_with_it =
         observations.iter().copied().chain(&actions).all(|x| x.shape.first() == Some(&batch));
-    let is_plain_vector = observations.iter().all(|x| x.rank() == 1 && x.is_float());
+    // A vector is a batch only of discrete observations, each of which goes through a layer.
+    let has_layer = actions.iter().any(|action| survey.net.last_layer(action).is_some());
+    let is_plain_vector =
+        observations.iter().all(|x| x.rank() == 1 && (x.is_float() || !has_layer));
     if batch == 1 || !all_lead_with_it || is_plain_vector {
         return Ok(1);
     }
@@ -43,35 +46,52 @@ pub fn find(network: &Network) -> Result<usize, Error> {
             results.push((survey.net.reshape(next, &survey.inputs[state.input].shape)?, true));
         }
     }
-    // One observation must give the same result in the first place and the last, whatever the rest.
-    let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
-    for _ in 0..TRIALS {
-        let own_seed = rng.random();
-        let mut outcomes = Vec::new();
-        for place in [0, batch - 1] {
-            let mut own = Xoshiro256PlusPlus::seed_from_u64(own_seed);
+    let mut rng = Rng::seed_from_u64(0);
+    for trial in 0..TRIALS {
+        // Flags suit masks and indices, and wider numbers tell other integers apart.
+        let spread = if trial % 2 == 0 { 1 } else { 9 };
+        let (own_seed, mut outcomes) = (rng.random(), Vec::new());
+        // One observation must give one result: in every row at once, and alone among others.
+        for places in [0..batch, trial % batch..trial % batch + 1] {
             let mut evaluation = Evaluation::new(&survey.net);
+            let mut own = Rng::seed_from_u64(own_seed);
             for (index, input) in survey.inputs.iter().enumerate() {
-                let draw = |rng: &mut Xoshiro256PlusPlus| match input.is_float() {
-                    true => rng.random_range(-2.0..2.0),
-                    false => f64::from(rng.random::<bool>()),
-                };
-                let mut values: Vec<_> = (0..input.len()).map(|_| draw(&mut rng)).collect();
                 let is_state = !network.observations.contains(&index);
-                for position in part(input, batch, is_state, place).positions() {
-                    values[position] = draw(&mut own);
+                let mut values = draw(input, spread, &mut rng);
+                let row = draw(&first(input, batch, is_state), spread, &mut own);
+                for place in places.clone() {
+                    let positions = part(input, batch, is_state, place).positions();
+                    positions.into_iter().zip(&row).for_each(|(at, &value)| values[at] = value);
                 }
                 evaluation.set(input, values);
             }
-            let parts = results
-                .iter()
-                .map(|(x, is_state)| evaluation.get(&part(x, batch, *is_state, place)));
-            outcomes.push(parts.collect::<Result<Vec<_>, _>>()?.concat());
+            let wholes =
+                results.iter().map(|(x, _)| evaluation.get(x)).collect::<Result<Vec<_>, _>>()?;
+            outcomes.extend(places.map(|place| {
+                let parts = results.iter().zip(&wholes).flat_map(|((x, is_state), values)| {
+                    let row = part(&Tensor::whole(0, &x.shape, x.ty), batch, *is_state, place);
+                    row.positions()
+                        .into_iter()
+                        .map(|at| Some(values[at]).filter(|value| !value.is_nan()))
+                });
+                parts.collect::<Vec<_>>()
+            }));
         }
-        if outcomes[0].iter().zip(&outcomes[1]).any(|(a, b)| a != b && !(a.is_nan() && b.is_nan()))
-        {
+        if outcomes.iter().any(|outcome| *outcome != outcomes[0]) {
             return Ok(1);
         }
     }
     Ok(batch)
+}
+
+fn draw(like: &Tensor, spread: u8, rng: &mut Rng) -> Vec<f64> {
+    let most = if like.ty == DataType::Bool { 1 } else { spread };
+    let value = |_| {
+        if like.is_float() {
+            rng.random_range(-2.0..2.0)
+        } else {
+            rng.random_range(0..=most).into()
+        }
+    };
+    (0..like.len()).map(value).collect()
 }

@@ -4,6 +4,7 @@
 
 mod graph;
 mod reference;
+mod rewrite;
 mod tract;
 
 use haltere_backend::Runner;
@@ -16,6 +17,8 @@ pub use self::reference::ScoreSources;
 use self::reference::{Reference, Step};
 use crate::Error;
 use crate::controller::Controller;
+use crate::lower::Entry;
+use crate::net::DataType;
 use crate::network::Network;
 
 const EPISODES: usize = 12;
@@ -24,6 +27,8 @@ const STEPS: usize = 4;
 const MOST_STEPS: usize = 32;
 /// The error allowed, as a share of the largest number of a step, or of 1.
 const TOLERANCE: f64 = 1e-4;
+/// The same for a graph with `float16` values, which runtimes round at different places.
+const HALF_TOLERANCE: f64 = 4e-3;
 /// How far observations are moved to see what rounding alone can do to the reference.
 const NUDGE: f32 = 4e-6;
 const NUDGED_RUNS: usize = 12;
@@ -42,6 +47,9 @@ pub fn prove(
 ) -> Result<String, Error> {
     let reference = Reference::new(network, controller, scores)?;
 
+    let mut tensors = network.survey.values.values().filter_map(Entry::tensor);
+    let tolerance =
+        if tensors.any(|x| x.ty == DataType::Float16) { HALF_TOLERANCE } else { TOLERANCE };
     let channels: Vec<_> = controller.observations.iter().collect();
     let mut rng = Rng::seed_from_u64(0);
     let (mut compared, mut agreed, mut worst, mut failures) = (0, 0, 0f64, Vec::new());
@@ -57,14 +65,14 @@ pub fn prove(
             compared += 1;
             let got = run(runner, observation, &want);
             let error = got.as_ref().map_or(f64::INFINITY, |got| want.error(got));
-            if error <= TOLERANCE {
+            if error <= tolerance {
                 (agreed, worst) = (agreed + 1, worst.max(error));
                 continue;
             }
             let replay = |_| reference.play(&nudge(&episode, &channels, &mut rng));
             let nudged = (0..NUDGED_RUNS).map(replay).collect::<Result<Vec<_>, _>>()?;
             let others: Vec<_> = nudged.iter().map(|steps| steps.get(index)).collect();
-            failures.extend(disagreement(reference.name(), &want, &got, &others));
+            failures.extend(disagreement(reference.name(), tolerance, &want, &got, &others));
             // From here on the two may rightly be in different states.
             break;
         }
@@ -120,6 +128,7 @@ fn nudge(episode: &Episode, channels: &[Channel], rng: &mut Rng) -> Episode {
 /// scores are too close to call.
 fn disagreement(
     reference: &'static str,
+    tolerance: f64,
     want: &Step,
     got: &Result<Step, String>,
     nudged: &[Option<&Step>],
@@ -138,7 +147,7 @@ fn disagreement(
                 .map(|other| (part(other)[i] - part(want)[i]).abs())
                 .fold(0.0, f64::max);
             let is_explained = (part(got)[i] - part(want)[i]).abs() <= 2.0 * moved;
-            errors[i] > TOLERANCE && !is_explained
+            errors[i] > tolerance && !is_explained
         })
     };
     if let Some(i) = first_wrong(|step| &step.scores, want.score_errors(got)) {

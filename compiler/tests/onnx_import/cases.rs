@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use haltere_backend::Runner;
-use haltere_compiler::{Compiled, Options, compile};
+use haltere_compiler::{Compiled, Options, compile, operators};
+use tempfile::TempDir;
 
 use crate::refusals::survives_mutation;
 
@@ -33,9 +34,14 @@ fn check(folder: &Path) -> Result<Option<Compiled>, String> {
     let tolerance = case["tolerance"].as_f64().unwrap() as f32;
     let mut runner = Runner::new(&compiled.image).unwrap();
     let mut got = vec![0.0; runner.image().actions().len()];
-    let steps =
-        rows(&folder.join("observations.csv")).into_iter().zip(rows(&folder.join("actions.csv")));
-    for (row, (observation, want)) in steps.enumerate() {
+    let [mut observations, mut actions] =
+        ["observations.csv", "actions.csv"].map(|name| rows(&folder.join(name)));
+    if case["row_may_be_batch"] == true {
+        let count = observations[0].len() / runner.image().observations().len();
+        let split = |row: &[f32]| row.chunks(row.len() / count).map(<[f32]>::to_vec).collect();
+        (observations, actions) = (split(&observations[0]), split(&actions[0]));
+    }
+    for (row, (observation, want)) in observations.into_iter().zip(actions).enumerate() {
         runner.step(&observation, &mut got).map_err(|fault| fail(format!("row {row}: {fault}")))?;
         let is_close =
             |(got, want): (&f32, &f32)| (got - want).abs() <= tolerance * want.abs().max(1.0);
@@ -74,15 +80,42 @@ fn real_exports_match_or_are_refused() {
 #[test]
 fn random_graphs_match_onnx_runtime() {
     let seeds = std::env::var("RANDOM_GRAPHS").unwrap_or("0 200".into());
-    let folder = tempfile::tempdir().unwrap();
-    let mut writer = Command::new(in_project(".tools/python/bin/python"));
-    writer
-        .arg(in_project("compiler/tests/random_graphs.py"))
-        .arg(folder.path())
-        .args(seeds.split(' '));
-    assert!(writer.status().expect("`cargo xtask test` installs Python").success());
+    let folder = written_by("random_graphs.py", seeds.split(' '));
     let proofs = check_all(folder.path());
     folder.path().read_dir().unwrap().for_each(|case| survives_mutation(&case.unwrap().path(), 4));
     let by_tract = proofs.iter().filter(|proof| is_by_tract(proof)).count();
     assert!(by_tract * 4 >= proofs.len() * 3, "tract ran only {by_tract} of {}", proofs.len());
+}
+
+#[test]
+fn the_specifications_examples_match_or_meet_a_stated_limit() {
+    const LIMITS: &[&str] = &[
+        "older than 9",
+        "samples its action",
+        "depends on the observation",
+        "not supported",
+        "training mode",
+        "no finite action",
+        // Integers do not wrap around, and the proof sees it.
+        "test_sub_uint",
+    ];
+    let folder = written_by("specification_cases.py", operators().flat_map(|(_, names)| names));
+    let results: Vec<_> =
+        folder.path().read_dir().unwrap().map(|case| check(&case.unwrap().path())).collect();
+    let failures = results.iter().filter_map(|result| result.as_ref().err());
+    let faults: Vec<_> =
+        failures.filter(|why| !LIMITS.iter().any(|limit| why.contains(limit))).collect();
+    assert!(faults.is_empty(), "{faults:#?}");
+    let matches = results.iter().flatten().count();
+    println!("{matches} of {} match", results.len());
+    assert!(matches * 100 >= results.len() * 85);
+}
+
+/// A folder of cases that one of the Python scripts has written.
+fn written_by<'a>(script: &str, arguments: impl Iterator<Item = &'a str>) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    let mut writer = Command::new(in_project(".tools/python/bin/python"));
+    writer.arg(in_project("compiler/tests").join(script)).arg(folder.path()).args(arguments);
+    assert!(writer.status().expect("`cargo xtask test` installs Python").success());
+    folder
 }

@@ -32,6 +32,20 @@ fn the_critic_and_the_softmax_are_left_out() {
 }
 
 #[test]
+fn no_table_is_used_where_its_error_would_be_magnified() {
+    let examples = [
+        ("Sigmoid", "Log", -14.0),
+        ("Softplus", "Log", -14.0),
+        ("Sigmoid", "Reciprocal", 14f32.exp()),
+    ];
+    for (curve, then, want) in examples {
+        let graph = Graph::new(&format!("tiny = {curve} x\ny = {then} tiny"), "y").input("x", &[1]);
+        let got = step(&mut graph.runner(""), &[-14.0])[0];
+        assert!((got / want - 1.0).abs() < 1e-5, "{then} of {curve} is {got}");
+    }
+}
+
+#[test]
 fn layouts_need_no_copies() {
     for name in ["sb3-sac-pendulum", "conv1d-history", "skl2onnx-matmul-add", "layernorm-residual"]
     {
@@ -54,5 +68,5 @@ fn what_follows_a_layer_is_fused_and_what_precedes_it_is_not() {
         Graph::new(nodes, "y").input("x", &[1, 3]).weights("mean", &[3]).weights("w", &[3, 4]);
     let graph =
         graph.weights("b", &[4]).constant("variance", &[4], &[2.0; 4]).weights("head", &[4, 6]);
-    assert_eq!(operations(&graph.runner("")), "sub; dense 3→4; activation; dense 4→3");
+    assert_eq!(operations(&graph.runner("")), "rescale; dense 3→4; activation; dense 4→3");
 }

@@ -36,6 +36,19 @@ fn the_action_is_found_by_structure_and_by_name() {
 }
 
 #[test]
+fn unitys_hybrid_action_is_joined() {
+    let nodes = "\nn = RandomNormalLike a
+        continuous_actions = Add a n
+        deterministic_continuous_actions = Identity a
+        discrete_actions = Multinomial b
+        deterministic_discrete_actions = ArgMax b axis=1";
+    let outputs = "discrete_actions deterministic_discrete_actions continuous_actions deterministic_continuous_actions";
+    let runner = heads(nodes, outputs).runner("");
+    let choices: Vec<_> = runner.image().actions().map(|action| action.choices()).collect();
+    assert_eq!(choices, [None, None, None, Some(3)]);
+}
+
+#[test]
 fn a_true_ambiguity_lists_the_candidates() {
     let graph = heads("", "a b v");
     assert_refused(graph.compile(""), &["\"a\" [1, 3], \"b\" [1, 3]\n", "--output"]);

@@ -3,7 +3,8 @@
 use haltere_compiler::{Options, Spec, compile_bytes};
 use haltere_runtime::{Channel, Interface, Mapping};
 use prost::Message;
-use tract_onnx::pb::StringStringEntryProto;
+use tract_onnx::pb::tensor_proto::DataType;
+use tract_onnx::pb::{StringStringEntryProto, TensorProto};
 
 use crate::graph::{Graph, assert_refused, step};
 
@@ -172,12 +173,24 @@ fn a_file_carries_a_spec_that_the_users_overrides_key_by_key() {
 fn a_task_alone_follows_stable_baselines() {
     const CHOICE: Interface = Interface { actions: &[Channel::discrete("push", 2)], ..PLANT };
     let compile = |nodes, task| {
-        let graph = Graph::new(nodes, "y").input("x", &[1, 2]);
+        let mut graph =
+            Graph::new(nodes, "y").input("x", &[1, 2]).constant("step", &[], &[1.0 / 127.0]);
+        graph.0.initializer.push(TensorProto {
+            name: "zero".into(),
+            data_type: DataType::Int8 as i32,
+            int32_data: vec![0],
+            ..Default::default()
+        });
         graph.compile_with(&Options { interface: Some(task), ..Default::default() })
     };
     let examples = [
         ("y = Tanh x", PLANT, Mapping::Scale),
         ("t = Tanh x\ny = Add t t", PLANT, Mapping::Clip),
+        (
+            "t = Tanh x\nq = QuantizeLinear t step zero\ny = DequantizeLinear q step zero",
+            PLANT,
+            Mapping::Scale,
+        ),
         ("y = Tanh x", CHOICE, Mapping::Argmax),
         ("y = ArgMax x axis=1", CHOICE, Mapping::None),
     ];
