@@ -15,6 +15,8 @@ pub(super) struct Input {
     normaliser: Option<Normaliser>,
     /// The history, and the width of each of its terms.
     history: Option<(History, Vec<usize>)>,
+    /// Where the network reads a flag for resets that the device does not observe.
+    episode_start: Option<usize>,
 }
 
 pub(super) struct Previous {
@@ -47,8 +49,28 @@ impl Input {
         actions: &Channels,
         task: Option<&Interface>,
     ) -> Result<Self, Error> {
-        let (inputs, length) =
-            (network.inputs(), spec.history.as_ref().map_or(1, |history| history.length));
+        let attempt =
+            |episode_start| Self::with(episode_start, network, spec, output, actions, task);
+        // The flag is an observation like any other, unless the stated names leave no room for it.
+        let named = spec.observation.names.as_ref().map(Vec::len);
+        match network.episode_start().map(|place| attempt(Some(place))) {
+            Some(Ok(input)) if Some(input.sensors) == named => Ok(input),
+            _ => attempt(None),
+        }
+    }
+
+    fn with(
+        episode_start: Option<usize>,
+        network: &Network,
+        spec: &Spec,
+        output: &Output,
+        actions: &Channels,
+        task: Option<&Interface>,
+    ) -> Result<Self, Error> {
+        let (inputs, length) = (
+            network.inputs() - usize::from(episode_start.is_some()),
+            spec.history.as_ref().map_or(1, |history| history.length),
+        );
         if length == 0 || inputs % length != 0 {
             let problem = format!("the network's {inputs} inputs do not make {length} equal steps");
             return Err(Error::spec(
@@ -78,6 +100,7 @@ impl Input {
             previous,
             normaliser: Normaliser::new(&spec.observation, stages)?,
             history: history.transpose()?,
+            episode_start,
         })
     }
 
@@ -129,11 +152,19 @@ impl Input {
         if net.ancestors([&input]).contains(&has_run.node) {
             updates.push((has_run, net.full(1.0, &[], DataType::Float)?));
         }
-        normalise(input, Stage::Stack)
+        let input = normalise(input, Stage::Stack)?;
+        // The flag stays off: all it does is to clear the state, which the runtime does itself.
+        let Some(place) = self.episode_start else { return Ok(input) };
+        let (before, after) =
+            (input.narrow(0, 0, place), input.narrow(0, place, input.len() - place));
+        net.concat(&[before, net.full(0.0, &[1], DataType::Float)?, after], 0)
     }
 
     pub fn notes(&self) -> Vec<String> {
-        let mut notes = Vec::new();
+        let mut notes = Vec::from_iter(
+            self.episode_start
+                .map(|_| "episode start: not observed, as the runtime clears the state".into()),
+        );
         if let Some(Previous { kind, at, choices }) = &self.previous {
             let kind = if *kind == PreviousKind::Raw { "raw" } else { "applied" };
             let encoding = if choices.iter().any(Option::is_some) { ", one-hot" } else { "" };

@@ -187,6 +187,19 @@ impl<'a> Network<'a> {
         })
     }
 
+    /// Where among its inputs a recurrent network has Stable-Baselines3's flag for a reset.
+    pub fn episode_start(&self) -> Option<usize> {
+        let is_flag = |&input: &usize| {
+            let name = &self.survey.model.inputs[input].name;
+            mentions(name, &["episode"])
+                && mentions(name, &["start", "starts"])
+                && self.slot(input).len() == 1
+        };
+        let place =
+            self.observations.iter().position(is_flag).filter(|_| !self.states.is_empty())?;
+        Some(self.observations[..place].iter().map(|&input| self.slot(input).len()).sum())
+    }
+
     /// For each output, how many values it takes if it is the index of an argmax in the graph.
     pub fn choices(&self) -> Vec<Option<u32>> {
         let net = &self.survey.net;

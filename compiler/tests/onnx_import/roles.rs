@@ -129,6 +129,29 @@ fn state_is_cleared_by_a_reset_and_by_a_fault() {
 }
 
 #[test]
+fn recurrent_ppo_needs_no_flag_for_resets() {
+    let path = crate::cases::in_project("tests/cases/sb3-recurrentppo-lstm/policy.onnx");
+    let [mut flagged, mut plain] =
+        ["", "observation.names = ['cos', 'sin', 'speed']"].map(|spec| {
+            let spec = haltere_compiler::Spec::from_toml(spec).unwrap();
+            let compiled = haltere_compiler::compile(
+                &path,
+                &Options { spec: Some(&spec), ..Default::default() },
+            );
+            Runner::new(&compiled.unwrap().image).unwrap()
+        });
+    for (speed, starts) in [(0.5, 1.0), (-2.0, 0.0), (1.0, 1.0), (3.0, 0.0)] {
+        if starts == 1.0 {
+            plain.reset();
+        }
+        assert_eq!(
+            step(&mut plain, &[0.6, 0.8, speed]),
+            step(&mut flagged, &[0.6, 0.8, speed, starts])
+        );
+    }
+}
+
+#[test]
 fn a_mask_is_no_state_though_an_output_has_its_shape() {
     let runner = heads("\nm = Mul a mask", "m v").input("mask", &[1, 3]).runner("");
     assert_eq!((runner.image().observations().len(), runner.image().state_len()), (5, 0));
