@@ -12,7 +12,7 @@ use crate::{Device, Error, Wire};
 /// An STM32F4 is deaf for up to 4 s for each 128 KB sector that it erases.
 const BUSY_PATIENCE: Duration = Duration::from_secs(30);
 /// Until something has been heard, silence more likely means a wrong port.
-const FIRST_PATIENCE: Duration = Duration::from_secs(5);
+const FIRST_PATIENCE: Duration = Duration::from_secs(10);
 
 pub(crate) struct Serial {
     port: Box<dyn SerialPort>,

@@ -47,11 +47,18 @@ pub fn run(args: Args) -> Result<()> {
         let bytes = policy::load_and_try(path, &args.options, args.task.open()?.as_ref())?;
         let refused = || format!("cannot flash {} to {name}", path.display());
         // The device would refuse it too, but only after the upload.
-        if Image::verify(ImageBuffer::new(&bytes).bytes())?.mapping() == Mapping::Raw {
+        let copy = ImageBuffer::new(&bytes);
+        let image = Image::verify(copy.bytes())?;
+        if image.mapping() == Mapping::Raw {
             return Err(Error::Refused(LoadError::Raw.into())).with_context(refused);
         }
         device = args.device.open(Storage::Kept)?;
         device.flash(&bytes).with_context(refused)?;
+        if !image.names_stated() && device.status()?.control.is_some() {
+            eprintln!(
+                "note: the policy states no names, so only its counts were checked, not its order"
+            );
+        }
     } else {
         device = args.device.open(Storage::Kept)?;
         device.roll_back().with_context(|| format!("cannot roll {name} back"))?;

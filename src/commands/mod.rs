@@ -18,8 +18,11 @@ use anyhow::Result;
 use clap::Subcommand;
 
 #[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "there is only ever one")]
 pub enum Command {
     Train(train::Args),
+    /// Distil a policy into the smallest network that keeps its return, or fits a budget
+    Shrink(train::Args),
     Compile(compile::Args),
     Inspect(inspect::Args),
     Infer(infer::Args),
@@ -41,6 +44,7 @@ impl Command {
     pub fn run(self) -> Result<()> {
         match self {
             Self::Train(args) => train::run(args),
+            Self::Shrink(args) => train::shrink(args),
             Self::Compile(args) => compile::run(args),
             Self::Inspect(args) => inspect::run(args),
             Self::Infer(args) => infer::run(args),

@@ -1,12 +1,13 @@
 //! `haltere status`, `arm` and `disarm`: what a device is doing, and who drives its actuators.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use haltere_agent::protocol::Control;
 use haltere_control::{Fault, Mode};
-use haltere_device::{Device, Storage};
+use haltere_device::{Device, Error, Storage};
 use serde_json::json;
 
 use crate::connect::DeviceArg;
+use crate::failure::Hint;
 
 /// Show a device's policy, memory and control loop, with the timings that it has measured
 #[derive(clap::Args)]
@@ -28,6 +29,9 @@ pub struct ArmArgs {
     /// Only run and record the policy, while the firmware's own controller drives
     #[arg(long)]
     shadow: bool,
+    /// Stop the policy, and leave the firmware's own controller driving
+    #[arg(long, conflicts_with = "shadow")]
+    manual: bool,
 }
 
 /// Command the safe action until the device is armed again
@@ -39,7 +43,8 @@ pub struct DisarmArgs {
 }
 
 pub fn arm(args: ArmArgs) -> Result<()> {
-    set_mode(&args.device, if args.shadow { Mode::Shadow } else { Mode::Armed })
+    let mode = if args.shadow { Mode::Shadow } else { Mode::Armed };
+    set_mode(&args.device, if args.manual { Mode::Manual } else { mode })
 }
 
 pub fn disarm(args: DisarmArgs) -> Result<()> {
@@ -48,11 +53,13 @@ pub fn disarm(args: DisarmArgs) -> Result<()> {
 
 fn set_mode(device: &DeviceArg, mode: Mode) -> Result<()> {
     let (name, state) = (&device.device, describe(mode));
-    device
-        .open(Storage::Kept)?
-        .set_mode(mode)
-        .with_context(|| format!("{name} cannot be {state}"))?;
-    Ok(outln!("{name} is {state}")?)
+    match device.open(Storage::Kept)?.set_mode(mode) {
+        Ok(()) => Ok(outln!("{name} is {state}")?),
+        Err(error @ Error::Refused(_)) => Err(error).context(format!("{name} cannot be {state}")),
+        // The request may have arrived, and only its reply been lost.
+        Err(error) => Err(anyhow!("{name} may or may not be {state}: {error}"))
+            .hint("treat it as armed until `haltere status` says otherwise"),
+    }
 }
 
 fn describe(mode: Mode) -> &'static str {
@@ -60,6 +67,7 @@ fn describe(mode: Mode) -> &'static str {
         Mode::Disarmed => "disarmed",
         Mode::Armed => "armed",
         Mode::Shadow => "in shadow mode",
+        Mode::Manual => "under its own controller",
     }
 }
 
@@ -125,6 +133,9 @@ fn print_control(device: &mut Device, control: &Control) -> Result<()> {
     if let Some(learner) = control.adaptation {
         let verdict = if learner.adopted { "better than" } else { "not shown to beat" };
         outln!("learning      {} steps; {verdict} the flashed policy", learner.steps)?;
+    }
+    if let Some(trouble) = control.learning_trouble {
+        outln!("learned state not resumed or not saved: {trouble}")?;
     }
     if counts.worst_cycles > 0 {
         outln!(

@@ -217,7 +217,7 @@ fn a_port_that_is_missing_or_silent_gives_a_clear_error() {
     drop(port);
     sandbox.fails(
         &["status", "--device", &device],
-        &["did not answer within 5 s", "hint: check the port"],
+        &["did not answer within 10 s", "hint: check the port"],
     );
 }
 

@@ -7,5 +7,6 @@ mod gym;
 mod infer;
 mod learn;
 mod manual;
+mod shrink;
 mod support;
 mod train;

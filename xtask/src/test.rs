@@ -7,8 +7,10 @@ use crate::firmware::{self, M0, M4, RV32};
 use crate::setup::PYTHON;
 
 /// Each crate of the firmware's workspace that is not only a dependency, by target.
-const FIRMWARE: [(&str, &[&str]); 3] = [
-    (M4, &["qemu-m4", "stm32f4", "bench", "no-panic", "balance", "c"]),
+const FIRMWARE: [(&str, &[&str]); 4] = [
+    (M4, &["qemu-m4", "stm32f4", "no-panic", "balance", "c"]),
+    // Apart, because it has its own panic handler.
+    (M4, &["bench"]),
     (M0, &["qemu-m0"]),
     (RV32, &["qemu-rv32"]),
 ];

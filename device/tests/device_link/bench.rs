@@ -146,7 +146,9 @@ impl Wire for Bench {
         board.queues.to_agent.extend(bytes);
         // An armed device takes the bytes in one period, and answers after the next step.
         board.run_period();
-        board.run_period();
+        if board.queues.to_host.is_empty() {
+            board.run_period();
+        }
         if board.reset_after == Some(0) {
             board.reset();
         }

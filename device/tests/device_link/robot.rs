@@ -117,6 +117,44 @@ fn the_record_of_a_fault_outlives_a_replay() {
     assert_eq!((record.rows[99][1], record.rows[99][3]), (12.0, SAFE));
 }
 
+#[test]
+fn shadow_mode_can_end_and_be_read_while_the_robots_own_controller_drives_on() {
+    let bench = armed(|_| {});
+    let mut device = bench.connect();
+    device.set_mode(Mode::Shadow).unwrap();
+    commands(&bench);
+    device.set_mode(Mode::Manual).unwrap();
+    let own_steps = bench.board().rig.own_steps.get();
+    assert_eq!(device.record().unwrap().rows.last().unwrap(), &[0.5, 0.0, 0.5, 0.75]);
+    assert!(commands(&bench).is_empty());
+    assert!(bench.board().rig.own_steps.get() > own_steps);
+}
+
+#[test]
+fn learning_that_cannot_be_saved_is_refused_or_reported() {
+    let bench = Bench::new(|config| (config.adapt, config.learned.slot_len) = (Some(ADAPT), 0));
+    let mut device = bench.connect();
+    device.flash(&image(1.0, 1)).unwrap();
+    assert!(matches!(
+        refusal(device.set_mode(Mode::Armed)),
+        Refusal::Storage(StorageError::TooLarge { .. })
+    ));
+
+    let bench = armed(|config| config.adapt = Some(ADAPT));
+    (0..8000).for_each(|_| bench.board().run_period());
+    let mut device = bench.connect();
+    let trouble = |device: &mut haltere_device::Device| {
+        device.status().unwrap().control.unwrap().learning_trouble
+    };
+    assert_eq!(trouble(&mut device), Some(StorageError::NoErasedRoom.into()));
+    // Disarming is acknowledged before the slow save.
+    let erases = bench.board().chip.erases.get();
+    device.set_mode(Mode::Disarmed).unwrap();
+    assert_eq!(bench.board().chip.erases.get(), erases);
+    bench.board().run_period();
+    assert_eq!(trouble(&mut device), None);
+}
+
 const ADAPT: Adapt = Adapt { bounds: &[0.25], save_every_steps: 500, seed: 1 };
 
 fn learned_steps(bench: &Bench) -> u32 {

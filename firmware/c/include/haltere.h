@@ -213,6 +213,12 @@ typedef struct {
 // The saved state is corrupt, or is for another policy or other settings.
 #define HALTERE_BAD_SAVED_STATE 24
 
+// The policy is not the one that the guard was armed with.
+#define HALTERE_OTHER_POLICY 25
+
+// The step came over half a period early, so the last action was repeated. The guard stays armed.
+#define HALTERE_TOO_EARLY 26
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -233,8 +239,9 @@ haltere_status haltere_guard_disarm(haltere_guard *guard);
 
 // One guarded step. Call it once a period, and send `action` to the actuators.
 //
-// Any error disarms and writes the safe action, and a fault is returned until the guard is armed
-// again. `action` is untouched only if it or `guard` is at fault, or no safe action is known yet.
+// Any error but `HALTERE_TOO_EARLY` disarms and writes the safe action, and a fault is returned
+// until the guard is armed again. `action` is untouched only if it or `guard` is at fault, or no
+// safe action is known yet.
 haltere_status haltere_guard_step(haltere_guard *guard,
                                   haltere_policy *policy,
                                   const haltere_reading *reading,

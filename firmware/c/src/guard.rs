@@ -110,23 +110,28 @@ pub(crate) unsafe fn step<A: Actor>(
     // SAFETY: the header's rules. The buffers are let go of before this returns.
     let (control, action, reading) = unsafe {
         let reading = one(reading).and_then(|it| Ok((it, input(it.observation, it.observations)?)));
-        (haltere_guard::value(guard)?, output(action, actions)?, reading)
+        (haltere_guard::value(guard)?, output(action, actions), reading)
     };
-    if actions != control.robot().interface.actions.len() {
-        return Err(HALTERE_WRONG_LENGTH);
-    }
-    control.robot_mut().action = action;
+    let fits = actions == control.robot().interface.actions.len();
+    let action = action.and_then(|action| fits.then_some(action).ok_or(HALTERE_WRONG_LENGTH));
+    control.robot_mut().action = action.inspect_err(|_| control.disarm())?;
     let result = actor.and_then(|actor| {
         let (reading, observation) = reading?;
         let caller = control.robot_mut();
         (caller.observation, caller.sampled_us, caller.feedback) =
             (observation, reading.sampled_us, feedback);
         control.clock_mut().0 = reading.now_us;
-        control.tick(actor);
+        if !control.tick(actor) {
+            let (action, record) =
+                (core::mem::take(&mut control.robot_mut().action), control.record());
+            let last = record.get(record.len().wrapping_sub(1)).unwrap_or_default();
+            action.iter_mut().rev().zip(last.iter().rev()).for_each(|(to, from)| *to = *from);
+            return Err(HALTERE_TOO_EARLY);
+        }
         let disarmed = control.fault().map_or(HALTERE_DISARMED, of_fault);
         if control.mode() == Mode::Armed { Ok(()) } else { Err(disarmed) }
     });
-    if result.is_err() {
+    if result.is_err_and(|error| error != HALTERE_TOO_EARLY) {
         control.disarm();
     }
     let caller = control.robot_mut();
@@ -182,8 +187,9 @@ pub unsafe extern "C" fn haltere_guard_disarm(guard: *mut haltere_guard) -> halt
 
 /// One guarded step. Call it once a period, and send `action` to the actuators.
 ///
-/// Any error disarms and writes the safe action, and a fault is returned until the guard is armed
-/// again. `action` is untouched only if it or `guard` is at fault, or no safe action is known yet.
+/// Any error but `HALTERE_TOO_EARLY` disarms and writes the safe action, and a fault is returned
+/// until the guard is armed again. `action` is untouched only if it or `guard` is at fault, or no
+/// safe action is known yet.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn haltere_guard_step(
     guard: *mut haltere_guard,

@@ -58,6 +58,10 @@ pub const HALTERE_POLICY_FAULT: haltere_status = 22;
 pub const HALTERE_CANNOT_LEARN: haltere_status = 23;
 /// The saved state is corrupt, or is for another policy or other settings.
 pub const HALTERE_BAD_SAVED_STATE: haltere_status = 24;
+/// The policy is not the one that the guard was armed with.
+pub const HALTERE_OTHER_POLICY: haltere_status = 25;
+/// The step came over half a period early, so the last action was repeated. The guard stays armed.
+pub const HALTERE_TOO_EARLY: haltere_status = 26;
 
 /// A short description of a status. Never null.
 #[unsafe(no_mangle)]
@@ -88,6 +92,8 @@ pub extern "C" fn haltere_status_text(status: haltere_status) -> *const c_char {
         HALTERE_POLICY_FAULT => c"policy fault",
         HALTERE_CANNOT_LEARN => c"cannot learn",
         HALTERE_BAD_SAVED_STATE => c"bad saved state",
+        HALTERE_OTHER_POLICY => c"other policy",
+        HALTERE_TOO_EARLY => c"too early",
         _ => c"unknown status",
     };
     text.as_ptr()
@@ -142,6 +148,7 @@ pub fn of_fault(fault: Fault) -> haltere_status {
         Fault::ObservationOutOfRange { .. } => HALTERE_OBSERVATION_OUT_OF_RANGE,
         Fault::NonFiniteAction { .. } => HALTERE_NON_FINITE_ACTION,
         Fault::MissedDeadlines { .. } => HALTERE_MISSED_DEADLINES,
+        Fault::OtherPolicy => HALTERE_OTHER_POLICY,
         Fault::NoPolicy => HALTERE_NOT_INITIALISED,
         Fault::Policy(fault) => of_step(fault),
     }

@@ -73,7 +73,7 @@ fn load_and_control() -> Option<()> {
             0 => control.arm(&mut policy).ok()?,
             1 => control.shadow(&mut policy).ok()?,
             2 => control.disarm(),
-            3 => control.tick(&mut policy),
+            3 => _ = control.tick(&mut policy),
             _ => _ = control.poll(&mut policy),
         }
     }

@@ -82,9 +82,17 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
         let settings = settings.map_err(learning::Refusal::Learner)?;
         let Parts { rest, learning, .. } = self.workspace.parts();
         learning.start(&settings, adapt.seed, rest)?;
-        let saved = self.learned.current(&self.flash);
+        let saved = self.learned.current(&self.flash).filter(|saved| !saved.is_empty());
+        let available = self.learned.capacity::<F>();
+        let started = self.workspace.with_learner(|Adaptive { learner, .. }| {
+            (learner.saved_len() as u32, saved.and_then(|saved| learner.restore(saved).err()))
+        });
+        let (needed, refused) = started.ok_or(learning::Refusal::NotStarted)?;
         // What was learned beside another policy is refused, and this one starts afresh.
-        self.workspace.with_learner(|it| saved.map(|saved| it.learner.restore(saved)));
+        self.learning_trouble = refused.map(|error| learning::Refusal::Learner(error).into());
+        if needed > available {
+            return Err(StorageError::TooLarge { needed, available }.into());
+        }
         Ok(())
     }
 
@@ -121,6 +129,11 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
                 })?;
                 if end < len { Ok(Some(end)) } else { store.commit(flash).map(|()| None) }
             });
+        match progress {
+            Some(Err(error)) => self.learning_trouble = Some(error.into()),
+            Some(Ok(None)) => self.learning_trouble = None,
+            _ => {}
+        }
         self.workspace.saving = match progress {
             Some(Ok(written)) => Saving { unsaved_steps: 0, written },
             // With no erased room, it is tried again after the next interval, or once disarmed.

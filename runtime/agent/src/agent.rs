@@ -30,6 +30,8 @@ pub(crate) struct Device<'m, F, R, C> {
     /// The id and length of the current policy.
     pub stored: Option<Result<(u32, u32), LoadError>>,
     pub control: Option<ControlLoop<'m, R, C>>,
+    /// Why the robot's learner last failed to start, resume or save.
+    pub learning_trouble: Option<Refusal>,
     pub upload: Option<Upload>,
     pub greeted: bool,
 }
@@ -83,6 +85,7 @@ impl<'m, F: MappedFlash, R: Robot, C: Clock> Agent<'m, F, R, C> {
             policies,
             stored,
             control,
+            learning_trouble: None,
             upload: None,
             greeted: false,
         };
@@ -95,10 +98,11 @@ impl<'m, F: MappedFlash, R: Robot, C: Clock> Agent<'m, F, R, C> {
     pub fn poll(&mut self, port: &mut impl Port) -> bool {
         let device = &mut self.device;
         let stepped = device.control.as_mut().is_some_and(|it| it.poll(&mut device.workspace));
-        if stepped {
+        let busy = self.link.pump(port);
+        // A save while disarmed can take seconds, so the reply to `disarm` goes out first.
+        if stepped && (device.is_armed() || !busy) {
             device.keep_learned();
         }
-        let busy = self.link.pump(port);
         if !self.link.has_request() || (device.is_armed() && !stepped) {
             return busy;
         }
@@ -117,10 +121,16 @@ impl<'m, F: MappedFlash, R: Robot, C: Clock> Agent<'m, F, R, C> {
         self.device.set_mode(Mode::Shadow)
     }
 
+    /// Stops the policy, and leaves [`Robot::control`] driving.
+    pub fn manual(&mut self) -> Result<(), Refusal> {
+        self.device.set_mode(Mode::Manual)
+    }
+
     /// Commands the safe action, and then saves what the robot has learned.
     pub fn disarm(&mut self) {
         // Firmware with no robot has nothing to disarm.
         _ = self.device.set_mode(Mode::Disarmed);
+        self.device.keep_learned();
     }
 
     /// How the robot's learner is doing, if it is running.
@@ -154,7 +164,7 @@ pub(crate) fn identity(image: Image) -> (u32, u32) {
 }
 
 impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
-    /// Shadow mode counts: something is being controlled, so the loop must not stall.
+    /// Shadow and manual mode count: something is being controlled, so the loop must not stall.
     pub fn is_armed(&self) -> bool {
         self.control.as_ref().is_some_and(|control| control.mode() != Mode::Disarmed)
     }
@@ -185,10 +195,8 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
         }
         let control = self.control.as_mut().ok_or(Refusal::NoRobot)?;
         match mode {
-            Mode::Disarmed => {
-                control.disarm();
-                self.keep_learned();
-            }
+            Mode::Disarmed => control.disarm(),
+            Mode::Manual => control.manual()?,
             Mode::Armed => control.arm(&mut self.workspace)?,
             Mode::Shadow => control.shadow(&mut self.workspace)?,
         }

@@ -135,4 +135,6 @@ pub struct Control {
     pub statistics: Statistics,
     /// Present while the robot's learner is running.
     pub adaptation: Option<haltere_learn::Status>,
+    /// Why that learner last failed to start, resume or save. A good save clears it.
+    pub learning_trouble: Option<crate::Refusal>,
 }

@@ -17,6 +17,11 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
         max_payload: u32,
     ) -> Result<(), Refusal> {
         let request = postcard::from_bytes(bytes).map_err(|_| Refusal::Malformed)?;
+        let is_quick = matches!(request, Request::Hello | Request::Status | Request::SetMode(_));
+        if !is_quick && !self.is_armed() {
+            // The request may take the memory that the robot has just learned in.
+            self.keep_learned();
+        }
         self.permit(&request)?;
         match request {
             Request::Hello => {
@@ -113,6 +118,7 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
                 actions: control.robot().interface().actions.len() as u32,
                 statistics: control.statistics(),
                 adaptation,
+                learning_trouble: self.learning_trouble,
             }),
         }
     }
@@ -147,7 +153,7 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
     fn read_record(&self, offset: usize, len: usize, reply: &mut Reply) -> Result<(), Refusal> {
         let control = self.control.as_ref().ok_or(Refusal::NoRobot)?;
         // A record that is still being written would come out in pieces from different times.
-        if control.fault().is_none() {
+        if control.fault().is_none() && control.mode() != Mode::Manual {
             self.require_disarmed()?;
         }
         let (record, width) = (control.record(), control.record().width().max(1));

@@ -143,8 +143,10 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
         if let Some(control) = self.control.as_mut().filter(|_| armed) {
             self.workspace.user = User::Robot;
             control.hand_over(&self.workspace)?;
-            // If the learner no longer fits, the policy runs alone, and the status shows that.
-            _ = self.start_adapting();
+            // If the learner no longer fits, the policy runs alone, and the status says why.
+            if let Err(refusal) = self.start_adapting() {
+                self.learning_trouble = Some(refusal);
+            }
         }
         Ok(())
     }

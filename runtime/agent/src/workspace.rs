@@ -123,8 +123,8 @@ impl<'m> Workspace<'m> {
                 copy.copy_from_slice(bytes);
                 self.adopt_inbox(bytes.len())?;
             }
-            // SAFETY: only the lifetime changes, and the caller vouches for that.
             None => {
+                // SAFETY: only the lifetime changes, and the caller vouches for that.
                 self.image = Some(unsafe { core::mem::transmute::<Image<'_>, Image<'m>>(image) })
             }
         }

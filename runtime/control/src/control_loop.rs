@@ -20,6 +20,8 @@ pub enum Mode {
     Armed,
     /// The robot's own controller, while the policy is recorded. A fault stops only the policy.
     Shadow,
+    /// The robot's own controller, alone. The record stands still, so it can be read.
+    Manual,
 }
 
 /// How late is too late.
@@ -70,6 +72,8 @@ pub struct ControlLoop<'m, R, C> {
     tolerance: Tolerance,
     /// The greatest age of an observation, at this period.
     oldest_us: u32,
+    /// The image whose limits the guard has, or zero for none.
+    image_id: u32,
     mode: Mode,
     fault: Option<Fault>,
     missed_in_a_row: u32,
@@ -95,6 +99,7 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
             schedule: Schedule { period_us, due_us: clock.now_us() },
             tolerance: Tolerance { stale_periods: 2, missed_deadlines: 3 },
             oldest_us: 0,
+            image_id: 0,
             mode: Mode::Disarmed,
             fault: None,
             missed_in_a_row: 0,
@@ -123,6 +128,15 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
         self.start(Mode::Shadow, actor)
     }
 
+    /// Stops the policy and leaves [`Robot::control`] driving. Keeps the fault and the record.
+    pub fn manual(&mut self) -> Result<(), ArmError> {
+        if !R::HAS_CONTROLLER {
+            return Err(ArmError::NothingToShadow);
+        }
+        self.mode = Mode::Manual;
+        Ok(())
+    }
+
     fn start(&mut self, mode: Mode, actor: &mut impl Actor) -> Result<(), ArmError> {
         if self.mode == mode && self.fault.is_none() {
             return self.hand_over(actor);
@@ -140,6 +154,7 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
     /// Takes on the limits and period of another actor between two steps, or changes nothing.
     pub fn hand_over(&mut self, actor: &impl Actor) -> Result<(), ArmError> {
         self.guard.adopt(&self.robot.interface(), actor.image().as_ref())?;
+        self.image_id = actor.image().map_or(0, |image| image.id());
         self.schedule.period_us = self.guard.period_us();
         self.oldest_us = self.schedule.period_us.saturating_mul(self.tolerance.stale_periods);
         Ok(())
@@ -156,33 +171,41 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
     pub fn poll(&mut self, actor: &mut impl Actor) -> bool {
         let now_us = self.clock.now_us();
         // More than a period to wait means that the clock wrapped while nobody polled.
-        let due =
-            (self.schedule.remaining_us(now_us) as u32).wrapping_sub(1) >= self.schedule.period_us;
-        if due {
-            self.step(actor, now_us);
+        let remaining_us = self.schedule.remaining_us(now_us) as u32;
+        if remaining_us.wrapping_sub(1) < self.schedule.period_us {
+            return false;
         }
-        due
+        self.step(actor, now_us);
+        true
     }
 
     /// Runs a step now, for a caller whose own timer keeps the [period](Self::period_us).
-    pub fn tick(&mut self, actor: &mut impl Actor) {
+    ///
+    /// A call over half a period early does nothing and returns false, so that a fast timer cannot
+    /// defeat the rate limits. A slow one misses deadlines.
+    pub fn tick(&mut self, actor: &mut impl Actor) -> bool {
         let now_us = self.clock.now_us();
+        if self.started && self.mode != Mode::Disarmed && self.schedule.is_early(now_us) {
+            return false;
+        }
         self.step(actor, now_us);
-        // The caller's timer and the clock may drift apart, so each tick sets the phase.
-        self.schedule.due_us = now_us.wrapping_add(self.schedule.period_us);
+        self.schedule.follow(now_us);
+        true
     }
 
     #[inline]
     fn step(&mut self, actor: &mut impl Actor, now_us: u32) {
         if !self.started || self.schedule.remaining_us(now_us) > self.schedule.period_us as i32 {
+            core::hint::cold_path();
             (self.schedule.due_us, self.started) = (now_us, true);
         }
         let start = self.schedule.begin(now_us);
         if self.mode == Mode::Disarmed {
+            core::hint::cold_path();
             return self.command_safe();
         }
-        if R::HAS_CONTROLLER && self.fault.is_some() {
-            // In shadow mode, the robot's own controller goes on alone.
+        if R::HAS_CONTROLLER && (self.fault.is_some() || self.mode == Mode::Manual) {
+            // The robot's own controller goes on alone.
             if let Some(row) = &mut self.record.open() {
                 Self::sense(&mut self.robot, &mut self.guard, self.mode, row, now_us);
             }
@@ -205,7 +228,7 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
         // A value that `sense` forgets is then a fault, not an old reading.
         row.observation.fill(f32::NAN);
         let sampled_us = robot.sense(row.observation, now_us);
-        if R::HAS_CONTROLLER && mode == Mode::Shadow {
+        if R::HAS_CONTROLLER && mode != Mode::Armed {
             robot.control(row.observation, row.applied);
             guard.follow(row.applied);
         }
@@ -214,7 +237,7 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
 
     #[inline]
     fn control(&mut self, actor: &mut impl Actor, now_us: u32, start: Start) -> Result<(), Fault> {
-        let first_cycle = self.clock.cycles();
+        let (first_cycle, is_first) = (self.clock.cycles(), self.record.is_empty());
         let mut row = self.record.open().ok_or(Fault::SensorFailed)?;
         let sampled_us = Self::sense(&mut self.robot, &mut self.guard, self.mode, &mut row, now_us);
         let (Row { observation, wanted, applied }, Start { skipped, jitter_us }) = (row, start);
@@ -223,13 +246,17 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
         counts.worst_jitter_us = counts.worst_jitter_us.max(jitter_us);
         let age_us = sampled_us.map(|sampled_us| self.clock.now_us().wrapping_sub(sampled_us));
         let checked = match age_us {
+            _ if actor.image().map_or(0, |image| image.id()) != self.image_id => {
+                Err(Fault::OtherPolicy)
+            }
             None => Err(Fault::SensorFailed),
             Some(age_us) if age_us > self.oldest_us => Err(Fault::StaleObservation { age_us }),
             Some(_) => self.guard.check_observation(observation),
         };
         let feedback = checked.ok().and_then(|()| self.robot.feedback(observation));
-        // Neither another controller's step nor a late one is the actor's to learn from.
-        let learnable = self.mode == Mode::Armed && skipped == 0 && self.missed_in_a_row == 0;
+        // Only its own last step, taken on time since arming, is the actor's to learn from.
+        let on_time = skipped == 0 && self.missed_in_a_row == 0;
+        let learnable = self.mode == Mode::Armed && on_time && !is_first;
         let range = checked
             .and_then(|()| actor.act(observation, feedback.filter(|_| learnable), wanted))
             .inspect_err(|_| wanted.fill(f32::NAN))?;
@@ -241,6 +268,7 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
         if missed == 0 {
             self.missed_in_a_row = 0;
         } else {
+            core::hint::cold_path();
             counts.missed_deadlines = counts.missed_deadlines.saturating_add(missed);
             self.missed_in_a_row = self.missed_in_a_row.saturating_add(missed);
             if self.missed_in_a_row >= self.tolerance.missed_deadlines {

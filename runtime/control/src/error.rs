@@ -25,6 +25,8 @@ pub enum Fault {
     NoPolicy,
     #[error(transparent)]
     Policy(haltere_runtime::Fault),
+    #[error("the policy is not the one that the loop was armed with")]
+    OtherPolicy,
 }
 
 /// Why the loop or the guard would not start. Indices count from zero.

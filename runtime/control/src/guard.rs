@@ -5,8 +5,8 @@ use haltere_runtime::{Channel, Image, Interface};
 
 use crate::{ArmError, Fault};
 
-/// Half the range of the clock, less a margin, so that wrapping comparisons stay unambiguous.
-const LONGEST_PERIOD_US: u32 = 1 << 30;
+/// Two of these fit half the range of the clock, so that wrapping comparisons stay unambiguous.
+const LONGEST_PERIOD_US: u32 = 1 << 29;
 
 /// Always finite, so that one test also rejects infinities and NaN.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -211,12 +211,13 @@ impl<'m> Guard<'m> {
         same_len(self.actions.len(), wanted.len())?;
         same_len(self.actions.len(), action.len())?;
         let channels = self.actions.iter_mut().zip(wanted).zip(action);
-        for (((limit, &wanted), action), index) in channels.zip(0..) {
-            if !wanted.is_finite() {
-                return Err(Fault::NonFiniteAction { index });
+        for ((limit, &value), action) in channels {
+            // Not finite, in one instruction.
+            if value.to_bits() << 1 >= f32::INFINITY.to_bits() << 1 {
+                return Err(blame_action(wanted));
             }
             let reach = Bounds { low: limit.last - limit.stride, high: limit.last + limit.stride };
-            limit.last = limit.bounds.clamp(reach.clamp(wanted));
+            limit.last = limit.bounds.clamp(reach.clamp(value));
             *action = limit.last;
         }
         Ok(())
@@ -265,4 +266,9 @@ fn derive(
 fn same_len(needed: usize, given: usize) -> Result<(), Fault> {
     let wrong = Fault::WrongLength { needed: needed as u32, given: given as u32 };
     if needed == given { Ok(()) } else { Err(wrong) }
+}
+
+#[cold]
+fn blame_action(wanted: &[f32]) -> Fault {
+    Fault::NonFiniteAction { index: wanted.iter().take_while(|it| it.is_finite()).count() as u32 }
 }

@@ -25,7 +25,7 @@ pub trait Robot {
         None
     }
 
-    /// In shadow mode, runs your own controller: drive the actuators, and write what you commanded
+    /// In shadow and manual mode, runs your own controller: drive the actuators, and write what you commanded
     /// to `action`. It is called on every step, even with an observation that the guard rejects.
     fn control(&mut self, _observation: &[f32], _action: &mut [f32]) {}
 }
@@ -73,6 +73,7 @@ pub trait Actor {
 }
 
 impl Actor for Policy<'_> {
+    #[inline]
     fn image(&self) -> Option<Image<'_>> {
         Some(*Policy::image(self))
     }

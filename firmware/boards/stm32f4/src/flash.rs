@@ -79,7 +79,12 @@ impl NorFlash for Flash {
 
     fn write(&mut self, offset: u32, bytes: &[u8]) -> Result<(), Error> {
         check_write(self, offset, bytes.len()).map_err(|_| Error::Size)?;
-        let written = self.0.blocking_write(START + offset, bytes);
+        // A whole image or save can outlast the watchdog. A piece takes at most 26 ms.
+        let mut pieces = bytes.chunks(1024).zip((START + offset..).step_by(1024));
+        let written = pieces.try_for_each(|(piece, at)| {
+            watchdog::feed();
+            self.0.blocking_write(at, piece)
+        });
         flush_data_cache();
         written
     }

@@ -26,7 +26,7 @@ impl Watchdog {
     }
 }
 
-fn feed() {
+pub(crate) fn feed() {
     IWDG.kr().write(|w| w.set_key(Key::RESET));
 }
 

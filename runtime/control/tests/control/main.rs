@@ -220,6 +220,32 @@ fn ticks_from_a_drifting_timer_miss_nothing() {
 }
 
 #[test]
+fn a_timer_at_the_wrong_rate_neither_defeats_the_rate_limit_nor_hides_lateness() {
+    let mut bench = Bench::armed(with_action(U.with_max_rate(1.0)), &image(1.0, 1));
+    for _ in 0..400 {
+        bench.control.tick(&mut bench.policy);
+        bench.rig.wait(1000);
+    }
+    assert!((0.39..0.43).contains(&(bench.rig.last_command() - SAFE)));
+
+    let mut bench = Bench::armed(INTERFACE, &image(1.0, 1));
+    for _ in 0..6 {
+        bench.control.tick(&mut bench.policy);
+        bench.rig.wait(2 * PERIOD_US - 100);
+    }
+    assert_eq!(bench.control.fault(), Some(Fault::MissedDeadlines { count: 3 }));
+}
+
+#[test]
+fn only_the_policy_that_was_armed_may_drive() {
+    let mut bench = Bench::armed(INTERFACE, &image(1.0, 1));
+    bench.policy = load(&image(2.0, 1));
+    assert_eq!((bench.step(0.25), bench.control.fault()), (SAFE, Some(Fault::OtherPolicy)));
+    bench.control.arm(&mut bench.policy).unwrap();
+    assert_eq!(bench.step(0.25), 0.5);
+}
+
+#[test]
 fn shadow_mode_records_the_policy_and_never_actuates() {
     let mut bench = Bench::new(with_action(U.with_max_rate(12.5)), &image(1.0, 1));
     bench.control.shadow(&mut bench.policy).unwrap();
