@@ -6,5 +6,4 @@ fn main() {
     if !folder.is_empty() {
         println!("cargo::rustc-link-arg=-Wl,-rpath,{folder}");
     }
-    
 }

@@ -1,4 +1,4 @@
-//! `haltere train`: hands over to `haltere-train`, so that `haltere` itself needs no libtorch.
+//! `haltere train` and `shrink`: each hands over to `haltere-train`, so that `haltere` itself needs no libtorch.
 
 use std::ffi::OsString;
 
@@ -12,13 +12,17 @@ use crate::trainer;
 #[derive(clap::Args)]
 #[command(disable_help_flag = true)]
 pub struct Args {
-    /// Passed on as they are; `haltere train --help` lists them
+    /// Passed on as they are; `--help` lists them
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
     arguments: Vec<OsString>,
 }
 
 pub fn run(args: Args) -> Result<()> {
     Err(hand_over("train", &args.arguments))
+}
+
+pub fn shrink(args: Args) -> Result<()> {
+    Err(hand_over("shrink", &args.arguments))
 }
 
 /// Becomes the trainer, so that signals and the exit status are its own. Returns only if that fails.

@@ -25,6 +25,7 @@ pub mod nn;
 pub mod policy;
 pub mod run;
 pub mod settings;
+pub mod shrink;
 
 pub use error::Error;
 pub use export::{check_export, export};

@@ -1,5 +1,7 @@
 //! `haltere-train`, to which `haltere train` hands over: arguments and printing.
 
+mod shrink_command;
+
 use std::io::{IsTerminal, Write};
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -24,6 +26,8 @@ const INTERRUPTED: u8 = 130;
 enum Command {
     /// Train a policy on a task, and write it as ONNX
     Train(Train),
+    /// Distil a policy into the smallest network that keeps its return, or fits a budget
+    Shrink(shrink_command::Shrink),
 }
 
 #[derive(clap::Args)]
@@ -33,7 +37,8 @@ struct Train {
     /// The folder for the policy, settings, logs, checkpoint and report
     #[arg(long, short, value_name = "DIR")]
     out: PathBuf,
-    /// dqn, ddpg, td3, sac, ppo, a2c or a3c [default: sac for continuous actions, otherwise dqn]
+    /// dqn, ddpg, td3, sac, ppo, a2c or a3c [default: the task's, or else sac for continuous actions
+    /// and dqn for discrete ones]
     #[arg(long, value_name = "A")]
     algo: Option<String>,
     /// Fixes every random number of the run [default: 0]
@@ -66,8 +71,11 @@ struct Train {
 }
 
 fn main() -> ExitCode {
-    let Command::Train(arguments) = Command::parse();
-    train(arguments).unwrap_or_else(|error| {
+    let result = match Command::parse() {
+        Command::Train(arguments) => train(arguments),
+        Command::Shrink(arguments) => shrink_command::run(arguments),
+    };
+    result.unwrap_or_else(|error| {
         eprintln!("error: {error}");
         if let Some(hint) = error.hint() {
             eprintln!("hint: {hint}");

@@ -193,18 +193,21 @@ impl Run {
         self.write(POLICY, &export(&self.session.best().policy, self.session.task())?)
     }
 
-    /// A kill at any moment leaves either the old file or the new.
     fn write(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
-        let (path, partial) =
-            (self.folder.join(name), self.folder.join(format!(".{name}.partial")));
-        let replace = || -> io::Result<()> {
-            let mut file = File::create(&partial)?;
-            file.write_all(bytes)?;
-            file.sync_data()?;
-            fs::rename(&partial, &path)
-        };
-        replace().map_err(Error::file("write", &path))
+        replace_file(&self.folder, name, bytes)
     }
+}
+
+/// Writes a file so that a kill at any moment leaves either the old one or the new.
+pub fn replace_file(folder: &Path, name: &str, bytes: &[u8]) -> Result<(), Error> {
+    let (path, partial) = (folder.join(name), folder.join(format!(".{name}.partial")));
+    let replace = || -> io::Result<()> {
+        let mut file = File::create(&partial)?;
+        file.write_all(bytes)?;
+        file.sync_data()?;
+        fs::rename(&partial, &path)
+    };
+    replace().map_err(Error::file("write", &path))
 }
 
 fn lock(folder: &Path) -> Result<File, Error> {

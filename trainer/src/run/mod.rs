@@ -8,6 +8,6 @@ mod report;
 mod session;
 
 pub use archive::Archive;
-pub use folder::{Run, Start, Summary};
+pub use folder::{Run, Start, Summary, replace_file};
 pub use progress::{Metric, Progress, Row};
 pub use session::{Best, EVALUATION_SEED, Ending, Session};
