@@ -117,8 +117,12 @@ impl Compiled {
     /// What `precision` would cost if no layer had to be kept wider. It needs no calibration.
     pub fn cost_at(&self, precision: Precision, cpu: Cpu) -> Result<Cost, Error> {
         let calibration = &proof::mild_observations(&self.controller);
-        let options =
-            haltere_backend::Options { precision, calibration, i8_error_budget: f32::INFINITY };
+        let options = haltere_backend::Options {
+            precision,
+            calibration,
+            i8_error_budget: f32::INFINITY,
+            episode_starts: &[],
+        };
         let runner =
             Runner::new(&self.assemble(&options)?).map_err(haltere_backend::Error::Refused)?;
         Ok(cost::estimate(runner.image(), cpu))

@@ -1,6 +1,7 @@
 //! The `POLICY` argument: an image, or an ONNX file that is compiled on the spot.
 
 pub mod c_array;
+mod calibration;
 mod quantise;
 
 use std::io::Read;

@@ -4,24 +4,13 @@ use anyhow::{Result, anyhow};
 use haltere_backend::{Options, Precision, Runner, worst_error};
 use haltere_compiler::Compiled;
 use haltere_runtime::Range;
-use haltere_sim::{Evaluation, Task, visited_observations};
+use haltere_runtime::format::{Instruction, WeightWidth};
+use haltere_sim::{Evaluation, Task};
 use serde::Serialize;
 
-use super::{OnHost, PolicyOptions, evaluate};
+use super::calibration::{CALIBRATION, HELD_OUT, Rows};
+use super::{PolicyOptions, evaluate};
 use crate::failure::{Hint, hinted};
-use crate::table;
-use crate::task::simulated;
-
-/// Rollouts are kept apart: one set calibrates, one measures the error, and seed 0 the return.
-const CALIBRATION: Rollouts = Rollouts { seed: 1, episodes: 200 };
-const HELD_OUT: Rollouts = Rollouts { seed: 2, episodes: 20 };
-/// Rollouts stop early at this many numbers, which bounds the time for wide or long tasks.
-const MOST_ROLLOUT_VALUES: usize = 400_000;
-
-struct Rollouts {
-    seed: u64,
-    episodes: u64,
-}
 
 /// How a quantised image compares with the `f32` one.
 #[derive(Serialize)]
@@ -39,6 +28,8 @@ pub struct Check {
     /// In how many rows the policy made another discrete choice.
     pub changed_choices: Option<usize>,
     pub saturated_rows: usize,
+    /// At `i8`, the share of the weights in layers that were too sensitive and stay at `i16`.
+    pub widened_share: f32,
     pub mean_return: Option<f64>,
     pub f32_mean_return: Option<f64>,
 }
@@ -48,8 +39,8 @@ pub fn parse_precision(text: &str) -> Result<Precision, String> {
 }
 
 pub fn parse_tolerance(text: &str) -> Result<f32, String> {
-    let share = text.parse().ok().filter(|share: &f32| share.is_normal() && *share > 0.0);
-    share.ok_or_else(|| "give a share above zero, such as 0.05 for 5%".into())
+    let share = text.parse().ok().filter(|share: &f32| *share > 0.0 && *share < 1.0);
+    share.ok_or_else(|| "give a share between 0 and 1, such as 0.05 for 5%".into())
 }
 
 /// The policy at the precision that was asked for, and its check unless that is `f32`.
@@ -62,25 +53,36 @@ pub fn at_precision(
         (Runner::new(&compiled.image)?, options.precision.unwrap_or_default());
     // The default tolerance on the error, and the share of the return that may be lost.
     let (tolerance, allowed_loss) = match precision {
+        Precision::F32
+            if options.precision.is_none()
+                && (options.calibrate.is_some() || options.tolerance.is_some()) =>
+        {
+            let problem =
+                anyhow!("--calibrate and --tolerance do nothing at f32, the default precision");
+            return Err(hinted(problem, "add --precision i16 or --precision i8"));
+        }
         Precision::F32 => return Ok((exact, None)),
         Precision::I16 => (0.05, 0.02),
         Precision::I8 => (0.1, 0.05),
     };
     let tolerance = options.tolerance.unwrap_or(tolerance);
-    let calibration = match (&options.calibrate, task) {
-        (Some(path), _) => table::read_all(
-            path,
-            &exact.image().observations().map(|channel| channel.name).collect::<Vec<_>>(),
-        )?,
+    let given = match (&options.calibrate, task) {
+        (Some(path), _) => Rows::read(path, exact.image())?,
         (None, Some(task)) => CALIBRATION.run(task, &mut exact)?,
         (None, None) => {
             let problem = anyhow!("quantisation needs observations to calibrate on");
             return Err(hinted(problem, "pass --env TASK, or --calibrate OBSERVATIONS.csv"));
         }
     };
-    // Half of the tolerance is left for observations that the calibration has not seen.
-    let settings =
-        Options { precision, calibration: &calibration, i8_error_budget: tolerance / 2.0 };
+    // With no task to try it on, nothing would show a calibration that is too narrow.
+    let calibration = if task.is_some() { given.clone() } else { given.widened(exact.image())? };
+    let settings = Options {
+        precision,
+        calibration: &calibration.values,
+        episode_starts: &calibration.episode_starts,
+        // Half of the tolerance is left for observations that the calibration has not seen.
+        i8_error_budget: tolerance / 2.0,
+    };
     let image = compiled.assemble(&settings).map_err(|error| {
         let hint = error.hint().to_owned();
         hinted(error, hint)
@@ -88,7 +90,7 @@ pub fn at_precision(
     let mut quantised = Runner::new(&image)?;
 
     let held_out = task.map(|task| HELD_OUT.run(task, &mut exact)).transpose()?;
-    let rows = held_out.as_ref().unwrap_or(&calibration);
+    let rows = held_out.as_ref().unwrap_or(&given);
     let mut check = Check::on_rows(&mut exact, &mut quantised, rows, precision, tolerance)?;
     check.held_out = held_out.is_some();
     let mut loses_return = false;
@@ -105,7 +107,12 @@ pub fn at_precision(
             "quantisation loses more than {}% of the return ({report})",
             100.0 * allowed_loss
         );
-        return Err(hinted(problem, format!("use --precision {wider}")));
+        let advice = if check.saturated_rows > 0 {
+            "calibrate on a wider range of observations, or "
+        } else {
+            ""
+        };
+        return Err(hinted(problem, format!("{advice}use --precision {wider}")));
     }
     if check.worst_error > tolerance || check.worst_error.is_nan() {
         let hint = format!(
@@ -126,19 +133,23 @@ fn is_worse(before: &Evaluation, after: &Evaluation, share: f64) -> bool {
     loss > share * before.mean_return().abs() && loss > 2.0 * standard_error
 }
 
-impl Rollouts {
-    fn run(&self, task: &Task, policy: &mut Runner) -> Result<Vec<f32>> {
-        let per_episode = task.time_limit() as usize * task.interface().observations.len();
-        let episodes = (MOST_ROLLOUT_VALUES / per_episode).clamp(5, self.episodes as usize);
-        simulated(visited_observations(task, &mut OnHost(policy), episodes, self.seed))
+fn share_at_i16(policy: &Runner) -> f32 {
+    let (mut wide, mut all) = (0, 0);
+    for instruction in policy.image().instructions() {
+        if let Instruction::IntegerDense(layer) = instruction {
+            let weights = layer.pairs * layer.outputs();
+            all += weights;
+            wide += if layer.width == WeightWidth::I16 { weights } else { 0 };
+        }
     }
+    wide as f32 / all.max(1) as f32
 }
 
 impl Check {
     fn on_rows(
         exact: &mut Runner,
         quantised: &mut Runner,
-        rows: &[f32],
+        Rows { values: rows, episode_starts }: &Rows,
         precision: Precision,
         tolerance: f32,
     ) -> Result<Self> {
@@ -147,18 +158,22 @@ impl Check {
             precision,
             rows: rows.len() / width,
             held_out: false,
-            worst_error: worst_error(exact, quantised, rows).hint("keep --precision f32")?,
+            worst_error: worst_error(exact, quantised, rows, episode_starts)
+                .hint("keep --precision f32")?,
             tolerance,
             worst_action_error: 0.0,
             changed_choices: (!exact.preferences().is_empty()).then_some(0),
             saturated_rows: 0,
+            widened_share: if precision == Precision::I8 { share_at_i16(quantised) } else { 0.0 },
             mean_return: None,
             f32_mean_return: None,
         };
         let (mut want, mut got) = (vec![0.0; actions], vec![0.0; actions]);
-        exact.reset();
-        quantised.reset();
-        for row in rows.chunks(width) {
+        for (index, row) in rows.chunks(width).enumerate() {
+            if episode_starts.binary_search(&index).is_ok() {
+                exact.reset();
+                quantised.reset();
+            }
             exact.step(row, &mut want)?;
             check.saturated_rows += usize::from(quantised.step(row, &mut got)? == Range::Saturated);
             let errors = want.iter().zip(&got).map(|(want, got)| (want - got).abs());
@@ -186,6 +201,11 @@ impl Check {
             "{precision}: {finding}, tolerance {tolerance:.2}%, over {} {source} rows",
             self.rows
         )];
+        if self.widened_share > 0.0 {
+            let share = 100.0 * self.widened_share;
+            notes
+                .push(format!("i8: sensitive layers stay at i16, with {share:.0}% of the weights"));
+        }
         if self.saturated_rows > 0 {
             notes.push(format!(
                 "{precision}: {} rows went past the calibrated range",

@@ -172,10 +172,27 @@ fn a_calibration_that_misses_the_task_is_refused() {
         "small.hlt",
     ];
     sandbox.fails(
-        &[&compile[..], &["--tolerance", "1000"]].concat(),
+        &[&compile[..], &["--tolerance", "0.99"]].concat(),
         &["of the return", "past the calibrated range"],
     );
     assert!(!sandbox.path("small.hlt").exists());
+}
+
+#[test]
+fn a_narrow_calibration_file_still_covers_the_stated_ranges() {
+    let (sandbox, policy) = (Sandbox::new(), in_project("models/pendulum/policy.onnx"));
+    let upright = |rows: i32| {
+        (0..rows).map(|row| format!("1,{0},{0}\n", (row - 50) as f32 / 2e3)).collect::<String>()
+    };
+    let compile =
+        ["compile", &policy, "--calibrate", "upright.csv", "-o", "small.hlt", "--precision", "i16"];
+    sandbox.write("upright.csv", upright(1));
+    sandbox.fails(&compile, &["at least 32 rows"]);
+    sandbox.write("upright.csv", upright(100));
+    sandbox.fails(&compile[..6], &["--precision"]);
+    sandbox.ok(&compile);
+    let run = sandbox.json(&["run", "small.hlt", "--env", "Pendulum-v1", "--episodes", "100"]);
+    assert!(run["mean_return"].as_f64().unwrap() > -180.0, "{run}");
 }
 
 #[test]

@@ -48,8 +48,9 @@ impl<'a> Emitter<'a> {
         for (stage, &temporary) in plan.stages.iter().zip(&allocation.temporaries) {
             if previous.replace(&stage.label) != Some(&stage.label) {
                 let chars = stage.label.chars().filter(|char| !char.is_control());
+                let cut = chars.clone().count().saturating_sub(LABEL_CHARS);
                 emitter.label =
-                    chars.clone().skip(chars.count().saturating_sub(LABEL_CHARS)).collect();
+                    (cut > 0).then_some('…').into_iter().chain(chars.skip(cut)).collect();
             }
             emitter.work(&stage.work, Address::new(Space::Scratch, temporary as u32));
         }

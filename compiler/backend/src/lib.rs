@@ -58,6 +58,8 @@ pub struct Options<'a> {
     pub precision: Precision,
     /// Observations in time order, one row after another. Quantisation needs them.
     pub calibration: &'a [f32],
+    /// The rows at which an episode starts, in order. Recurrent state is cleared there.
+    pub episode_starts: &'a [usize],
     /// At `I8`, layers are widened, most sensitive first, until [`worst_error`] on the calibration
     /// rows is within this.
     pub i8_error_budget: f32,
@@ -65,7 +67,12 @@ pub struct Options<'a> {
 
 impl Default for Options<'_> {
     fn default() -> Self {
-        Self { precision: Precision::F32, calibration: &[], i8_error_budget: 0.05 }
+        Self {
+            precision: Precision::F32,
+            calibration: &[],
+            episode_starts: &[],
+            i8_error_budget: 0.05,
+        }
     }
 }
 

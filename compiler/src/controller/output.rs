@@ -64,6 +64,11 @@ impl Output {
             Mapping::Argmax if !gives_indices => output.split_scores(given)?,
             _ => output.raw_choices.iter().map(|count| output.channel_for(*count)).collect(),
         };
+        if output.chooses && output.clip.is_some() {
+            let problem =
+                "action.clip would turn different scores into a tie, and so change the choice";
+            return Err(Error::spec(problem, "remove action.clip"));
+        }
         if let Some(taken) = task.map(|task| task.actions.len()).filter(|&n| n != implied.len()) {
             let problem =
                 format!("the policy gives {} actions, but the task takes {taken}", implied.len());
@@ -188,11 +193,13 @@ impl Output {
         let (low, high) = (column(|action| action.low)?, column(|action| action.high)?);
         let mut commands = None;
         let action = match self.mapping {
-            Mapping::Raw | Mapping::None => raw.clone(),
+            Mapping::Raw => raw.clone(),
+            Mapping::None if self.raw_choices.iter().all(Option::is_some) => raw.clone(),
             Mapping::Argmax => {
                 net.add(&raw, column(|a| if a.low.is_finite() { a.low } else { 0.0 })?)?
             }
-            Mapping::Clip => net.clamp(&raw, low, high)?,
+            // The guard keeps to stated bounds on a robot, so the image does everywhere.
+            Mapping::None | Mapping::Clip => net.clamp(&raw, low, high)?,
             Mapping::Scale => {
                 let spread = net.mul(&raw, column(|action| action.high.midpoint(-action.low))?)?;
                 net.clamp(

@@ -80,7 +80,9 @@ impl Net {
         };
         match simpler {
             Some(result) => result.typed(ty).expand(&shape),
-            None if op == Div => self.map(Op::Binary(op), &[&a, &self.precise(&b)?], ty),
+            None if op == Div && !self.is_constant(&b) => {
+                self.map(Op::Binary(op), &[&self.precise(&a)?, &self.precise(&b)?], ty)
+            }
             None if op == Pow => self.map(Op::Binary(op), &[&self.precise(&a)?, &b], ty),
             None => self.map(Op::Binary(op), &[&a, &b], ty),
         }
@@ -154,28 +156,6 @@ impl Net {
             .then(|| operands[0].clone())
     }
 
-    /// `x` again, but with relative precision if it is a sigmoid or softplus. Their tables have an
-    /// absolute error, which a logarithm, root or division would magnify near zero.
-    fn precise(&self, x: &Tensor) -> Result<Tensor> {
-        use UnaryOp::*;
-        // Plainly, as recognition would bring the table back.
-        let step = |x: Tensor, op| self.map_plainly(Op::Unary(op), std::slice::from_ref(&x), x.ty);
-        match self.origin(x) {
-            Some((Op::Curve(Curve::Sigmoid), of)) => {
-                self.div(1.0, self.add(step(step(of[0].clone(), Neg)?, Exp)?, 1.0)?)
-            }
-            Some((Op::Curve(Curve::Softplus), of)) => {
-                let tail = [Abs, Neg, Exp, Log1P].into_iter().try_fold(of[0].clone(), step)?;
-                self.map_plainly(
-                    Op::Binary(BinaryOp::Add),
-                    &[step(of[0].clone(), Relu)?, tail],
-                    x.ty,
-                )
-            }
-            _ => Ok(x.clone()),
-        }
-    }
-
     fn pair(&self, a: Operand, b: Operand) -> Result<(Tensor, Tensor)> {
         let ty = match (&a, &b) {
             (Operand::Tensor(tensor), _) | (_, Operand::Tensor(tensor)) => tensor.ty,
@@ -206,7 +186,7 @@ impl Net {
 
     /// Computes each distinct element once, in the order that the operands have in memory, so
     /// that an activation after a transposition or a convolution needs no copy.
-    fn map_plainly(&self, op: Op, operands: &[Tensor], ty: DataType) -> Result<Tensor> {
+    pub(super) fn map_plainly(&self, op: Op, operands: &[Tensor], ty: DataType) -> Result<Tensor> {
         let repeats = |axis: usize| operands.iter().all(|x| x.strides[axis] == 0);
         let distinct: Vec<_> = operands.iter().map(|x| x.distinct(repeats)).collect();
         let order = distinct

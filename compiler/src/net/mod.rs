@@ -9,6 +9,7 @@ mod emit;
 mod eval;
 mod fuse;
 mod layers;
+mod precise;
 mod recognise;
 mod tensor;
 

@@ -10,7 +10,7 @@ use crate::graph::{Graph, assert_refused, step};
 
 #[test]
 fn each_mapping_gives_its_action() {
-    let examples: [(&str, Mapping, &[f32]); 8] = [
+    let examples: [(&str, Mapping, &[f32]); 9] = [
         ("", Mapping::Raw, &[0.5, -3.0, 2.0, 1.0]),
         ("mapping = 'none'", Mapping::None, &[0.5, -3.0, 2.0, 1.0]),
         (
@@ -18,6 +18,7 @@ fn each_mapping_gives_its_action() {
             Mapping::Scale,
             &[5.0, 2.0, 6.0, 10.0],
         ),
+        ("mapping = 'none'\nlow = -1\nhigh = 1.5", Mapping::None, &[0.5, -1.0, 1.5, 1.0]),
         ("mapping = 'clip'\nlow = -1\nhigh = 1.5", Mapping::Clip, &[0.5, -1.0, 1.5, 1.0]),
         (
             "mapping = 'affine'\nclip = 1.5\nscale = 2\noffset = [1, 2, 3, 4]\nhigh = 5.5",
@@ -36,6 +37,34 @@ fn each_mapping_gives_its_action() {
         let mut runner = Graph::identity(4).runner(&format!("[action]\n{keys}"));
         assert_eq!(step(&mut runner, &[0.5, -3.0, 2.0, 1.0]), action, "{keys}");
         assert_eq!(runner.image().mapping(), mapping);
+    }
+}
+
+#[test]
+fn scores_are_not_clipped_into_a_tie() {
+    for mapping in ["'argmax'", "'table'\ntable = [1, 2, 3]"] {
+        let spec = format!("[action]\nclip = 1\nmapping = {mapping}");
+        assert_refused(Graph::identity(3).compile(&spec), &["action.clip", "tie"]);
+    }
+}
+
+#[test]
+fn shares_of_tiny_activations_keep_their_precision() {
+    // Far below zero both curves are exp(x), so their shares are a softmax.
+    let want = [0.665_241, 0.244_728, 0.090_031];
+    for curve in ["Softplus", "Sigmoid"] {
+        for share in [
+            "s = ReduceSum t\ny = Div t s",
+            "y = LpNormalization t p=1",
+            "u = LpNormalization t\ny = LpNormalization u p=1",
+        ] {
+            let graph = Graph::new(&format!("t = {curve} x\n{share}"), "y").input("x", &[1, 3]);
+            let got = step(&mut graph.runner(""), &[-20.0, -21.0, -22.0]);
+            assert!(
+                got.iter().zip(want).all(|(got, want)| (got - want).abs() < 1e-5),
+                "{curve} {share}: {got:?}"
+            );
+        }
     }
 }
 

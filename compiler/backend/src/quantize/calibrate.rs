@@ -4,7 +4,7 @@ use super::rounding::Covariance;
 use crate::allocate::{Reuse, allocate};
 use crate::plan::Plan;
 use crate::program::{Buffer, Slice};
-use crate::{Description, Error, Runner, write};
+use crate::{Description, Error, Options, Runner, write};
 use std::cell::OnceCell;
 use std::collections::HashMap;
 
@@ -61,8 +61,12 @@ pub(super) struct Calibration {
 }
 
 impl Calibration {
-    pub(super) fn run(plan: &Plan, description: &Description, rows: &[f32]) -> Result<Self, Error> {
-        let width = plan.ports.observation.len;
+    pub(super) fn run(
+        plan: &Plan,
+        description: &Description,
+        options: &Options,
+    ) -> Result<Self, Error> {
+        let (rows, width) = (options.calibration, plan.ports.observation.len);
         if rows.is_empty() || !rows.len().is_multiple_of(width) {
             return Err(Error::Calibration { width, values: rows.len() });
         }
@@ -84,6 +88,9 @@ impl Calibration {
         let mut actions = Ranges::new(action.len());
         let sample_every = (rows.len() / width).div_ceil(MOST_SAMPLES);
         for (row, observation) in rows.chunks(width).enumerate() {
+            if options.episode_starts.binary_search(&row).is_ok() {
+                runner.reset();
+            }
             let before = runner.scratch()[..allocation.state_len].to_vec();
             runner
                 .step(observation, &mut action)

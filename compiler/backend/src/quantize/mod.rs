@@ -23,7 +23,7 @@ pub(crate) fn quantize(
     options: &Options,
 ) -> Result<Plan, Error> {
     let rows = options.calibration;
-    let calibration = Calibration::run(plan, description, rows)?;
+    let calibration = Calibration::run(plan, description, options)?;
     let with_bytes = |narrow: &BTreeSet<usize>| {
         let width =
             |stage| if narrow.contains(&stage) { WeightWidth::I8 } else { WeightWidth::I16 };
@@ -43,7 +43,8 @@ pub(crate) fn quantize(
         )?)?)
     };
     let mut reference = runner(plan)?;
-    let mut error = |plan: &Plan| worst_error(&mut reference, &mut runner(plan)?, rows);
+    let mut error =
+        |plan: &Plan| worst_error(&mut reference, &mut runner(plan)?, rows, options.episode_starts);
     let mut narrow: BTreeSet<usize> = (0..plan.stages.len())
         .filter(|&stage| plan.stages[stage].work.as_layer().is_some())
         .collect();
@@ -77,6 +78,7 @@ pub fn worst_error(
     reference: &mut Runner,
     candidate: &mut Runner,
     rows: &[f32],
+    episode_starts: &[usize],
 ) -> Result<f32, Error> {
     let (width, actions) =
         (reference.image().observations().len(), reference.image().actions().len());
@@ -84,6 +86,9 @@ pub fn worst_error(
         runner.reset();
         let (mut outputs, mut action) = (Vec::<f32>::new(), vec![0.0; actions]);
         for (row, observation) in rows.chunks(width).enumerate() {
+            if episode_starts.binary_search(&row).is_ok() {
+                runner.reset();
+            }
             runner
                 .step(observation, &mut action)
                 .map_err(|fault| Error::CalibrationFault { row, fault })?;

@@ -21,7 +21,12 @@ struct Trial {
 
 fn trial(case: &Case, precision: Precision, random: &mut Random) -> Trial {
     let calibration = &case.rows(random, 16);
-    let image = case.assembled(&Options { precision, calibration, i8_error_budget: f32::INFINITY });
+    let image = case.assembled(&Options {
+        precision,
+        calibration,
+        i8_error_budget: f32::INFINITY,
+        episode_starts: &[],
+    });
     Trial { name: format!("{} {precision:?}", case.name), image, rows: case.rows(random, ROWS) }
 }
 

@@ -26,7 +26,8 @@ fn error_on_unseen_rows_is_within_tolerance() {
         let (calibration, unseen) = (case.rows(&mut random, 256), case.rows(&mut random, 64));
         for (precision, tolerance) in TOLERANCES {
             let mut quantised = runner(case.quantised(precision, &calibration));
-            let error = worst_error(&mut runner(case.image()), &mut quantised, &unseen).unwrap();
+            let error =
+                worst_error(&mut runner(case.image()), &mut quantised, &unseen, &[]).unwrap();
             println!("{} {precision:?} {error} {}", case.name, quantised.image().needs());
             assert!(error > 0.0 && error < tolerance, "{} at {precision:?}: {error}", case.name);
         }
@@ -39,12 +40,18 @@ fn bytes_halve_the_flash_and_a_tight_budget_widens_layers() {
     let case = Case::network(&mut random, &[48, 256, 128, 12], None);
     let calibration = &case.rows(&mut random, 256);
     let at = |i8_error_budget| {
-        case.assembled(&Options { precision: Precision::I8, calibration, i8_error_budget })
+        case.assembled(&Options {
+            precision: Precision::I8,
+            calibration,
+            i8_error_budget,
+            episode_starts: &[],
+        })
     };
     assert!(at(1.0).len() < case.quantised(Precision::I16, calibration).len() * 55 / 100);
     assert_eq!(runner(at(1.0)).image().needs(), Features::I8);
-    let error =
-        |image| worst_error(&mut runner(case.image()), &mut runner(image), calibration).unwrap();
+    let error = |image| {
+        worst_error(&mut runner(case.image()), &mut runner(image), calibration, &[]).unwrap()
+    };
     let tighter = 0.8 * error(at(1.0));
     assert!(error(at(tighter)) <= tighter);
     assert_eq!(runner(at(tighter)).image().needs(), Features::I8 | Features::I16);
