@@ -158,6 +158,11 @@ fn learned_state_survives_a_restart_and_is_refused_beside_another_policy() {
     fails(&sandbox, &format!("{resume} --bound 1"), &["bounds"]);
     fails(&sandbox, &format!("{resume} models/pendulum/policy.onnx"), &["another policy"]);
 
+    assert!(ok(&sandbox, &resume).contains("haltere forget"));
+    fails(&sandbox, &format!("learn {task} --steps 1 --levels 4"), &["odd number"]);
+    let other = with_words("learn --env CliffWalking-v1 --steps 9", |words| sandbox.output(words));
+    assert!(String::from_utf8(other.stderr).unwrap().contains("20000 steps on Pendulum-v1"));
+
     ok(&sandbox, "forget");
     fails(&sandbox, &resume, &["no saved learned state"]);
     fails(&sandbox, "log", &["no steps", "hint: "]);

@@ -117,7 +117,7 @@ pub fn run(args: Args) -> Result<()> {
         Plan { task: &task, steps, seed, discount, check_every, stop_at }.run(&mut remote)?;
     let after = if steps == 0 { before.clone() } else { measure(&mut remote)? };
 
-    let save = if saves { remote.save() } else { Ok(()) };
+    let save = if saves { save(&mut remote, args.resume) } else { Ok(()) };
     if let Some(file) = curve_file {
         curve::write_csv(file, &practice.episodes)?;
     }
@@ -186,6 +186,23 @@ impl Args {
         }
         Ok(self.save || (simulated && !self.no_save))
     }
+}
+
+/// Saves the learned state, and says what that replaced unless it was `resumed` from it.
+fn save(remote: &mut Remote, resumed: bool) -> Result<()> {
+    let earlier =
+        if resumed { None } else { remote::download(&mut remote.device, Source::Stored)? };
+    remote.save()?;
+    if let Some(earlier) = earlier.as_deref().and_then(|bytes| Saved::parse(bytes).ok()) {
+        let task =
+            if earlier.settings.task.is_empty() { "the robot" } else { &earlier.settings.task };
+        eprintln!(
+            "note: this replaced the state learned in {} steps on {}; --no-save would have kept it",
+            earlier.steps(),
+            task.escape_debug()
+        );
+    }
+    Ok(())
 }
 
 fn is_in_use(error: &anyhow::Error) -> bool {

@@ -110,6 +110,9 @@ impl Report<'_> {
                 evidence.t
             ),
         }));
+        if *steps == 0 && self.status.adopted && self.status.evidence.is_some() {
+            lines.push("those trials ran on the plant as it was then: if it has changed or been repaired, learn again or run `haltere forget`".into());
+        }
         lines.extend(self.saved.then(|| "saved on the device: --resume goes on from here".into()));
         lines.join("\n")
     }
