@@ -10,3 +10,4 @@ mod manual;
 mod shrink;
 mod support;
 mod train;
+mod vehicles;

@@ -44,7 +44,7 @@ impl Car {
     }
 
     /// How far ahead the centre of the junction is.
-    fn to_centre(&self) -> f64 {
+    fn centre_ahead(&self) -> f64 {
         self.pose.locate([0.0; 2])[0]
     }
 
@@ -92,14 +92,14 @@ impl Traffic {
     ) {
         let before = self.clone();
         let is_coming = |car: &Car| {
-            car.is_on_main_road() && (-LANE_WIDTH..3.0 * car.speed).contains(&car.to_centre())
+            car.is_on_main_road() && (-LANE_WIDTH..3.0 * car.speed).contains(&car.centre_ahead())
         };
         let must_give_way = before.cars().iter().any(is_coming);
         self.count = 0;
-        for car in before.cars().iter().filter(|car| car.to_centre() > -REACH) {
+        for car in before.cars().iter().filter(|car| car.centre_ahead() > -REACH) {
             let alarms = before.cars().iter().chain(ego).map(|other| car.alarm_at(other));
             let mut alarm = alarms.fold(0.0, f64::max);
-            let to_line = car.to_centre() - LANE_WIDTH - CAR_LENGTH / 2.0;
+            let to_line = car.centre_ahead() - LANE_WIDTH - CAR_LENGTH / 2.0;
             if must_give_way
                 && !car.is_on_main_road()
                 && car.speed * car.speed < 2.0 * BRAKING * to_line

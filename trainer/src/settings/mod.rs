@@ -86,6 +86,7 @@ pub struct Settings {
 
 #[derive(Deserialize)]
 struct Presets {
+    default_algorithm: std::collections::BTreeMap<String, Algorithm>,
     preset: Vec<Preset>,
 }
 
@@ -98,8 +99,8 @@ struct Preset {
 }
 
 impl Settings {
-    /// Lays `sources` over the preset. Unless they name an algorithm, it is SAC where every action
-    /// is continuous and DQN otherwise.
+    /// Lays `sources` over the preset. Unless they name an algorithm, it is the task's own if the
+    /// presets give one, or else SAC where every action is continuous and DQN otherwise.
     pub fn new(task: &Task, sources: &Sources) -> Result<Self, Error> {
         Self::layered(task, sources.choices()?, &sources.env_set)
     }
@@ -160,15 +161,16 @@ impl Settings {
     }
 
     fn layered(task: &Task, choices: Vec<Choice>, env_set: &[String]) -> Result<Self, Error> {
+        let presets: Presets =
+            toml::from_str(include_str!("presets.toml")).expect("the presets are TOML");
         let algorithm = match choices.iter().rfind(|choice| choice.key == "algorithm") {
             Some(choice) => choice.value.clone().try_into().expect("its rule lists the algorithms"),
+            None if let Some(&usual) = presets.default_algorithm.get(task.name()) => usual,
             None if task.interface().actions.iter().any(|channel| channel.discrete) => {
                 Algorithm::Dqn
             }
             None => Algorithm::Sac,
         };
-        let presets: Presets =
-            toml::from_str(include_str!("presets.toml")).expect("the presets are TOML");
         let mut table = Table::from_iter([("algorithm".into(), algorithm.to_string().into())]);
         for preset in &presets.preset {
             if preset.algorithms.contains(&algorithm)

@@ -1,0 +1,24 @@
+//! The shipped driving and flying policies.
+
+use crate::support::{Sandbox, in_project};
+
+#[test]
+fn each_succeeds_and_replays_exactly_on_the_emulated_chip() {
+    let sandbox = Sandbox::new();
+    for (model, options, least) in [
+        ("quadrotor", "--env Quadrotor --precision i16", 0.95),
+        ("quadrotor", "--env Quadrotor --precision i16 --env-set mass=1.2", 0.8),
+        ("intersection", "--env Intersection", 0.95),
+    ] {
+        let policy = in_project(&format!("models/{model}/policy.onnx"));
+        let run = |rest: &str| {
+            let words = options.split(' ').chain(rest.split(' '));
+            sandbox.json(&["run", &policy].into_iter().chain(words).collect::<Vec<_>>())
+        };
+        let report = run("--episodes 500 --seed 77");
+        assert!(report["success_rate"].as_f64() >= Some(least), "{options}: {report}");
+        let [host, chip] =
+            ["host", "qemu:m4"].map(|it| run(&format!("--episodes 2 --device {it}")));
+        assert_eq!(host["mean_return"], chip["mean_return"], "{options}");
+    }
+}
