@@ -47,11 +47,21 @@ pub fn check(sh: &Shell, archive: &Path) -> Result<()> {
     .run()?;
     main_job(&installed, &checkout)?;
 
-    let packages = LIGHT_LIBRARIES.map(|name| format!("--package=haltere-{name}"));
-    let package = ["package", "--quiet", "--allow-dirty", "--target-dir=target/packaging"];
-    cmd!(sh, "cargo {package...}").args(&packages).run()?;
+    package(sh, &unpacked.join("source"))
+}
+
+fn package(sh: &Shell, source: &Path) -> Result<()> {
+    // Cargo takes a packaged version never to change, so each commit needs a folder of its own.
+    let commit = cmd!(sh, "git rev-parse HEAD").read()?;
+    let folder = sh.current_dir().join("target/packaging").join(commit);
+    if !sh.path_exists(&folder) {
+        sh.remove_path("target/packaging")?;
+    }
+    let _inside = sh.push_dir(source);
+    let light = &LIGHT_LIBRARIES.map(|name| format!("--package=haltere-{name}"));
+    cmd!(sh, "cargo package --quiet --target-dir {folder} {light...}").run()?;
     let heavy = ["--no-verify", "--package=haltere-compiler", "--package=haltere-train"];
-    Ok(cmd!(sh, "cargo {package...} {heavy...}").args(&packages).run()?)
+    Ok(cmd!(sh, "cargo package --quiet --target-dir {folder} {light...} {heavy...}").run()?)
 }
 
 /// Trains, compiles, flashes and runs with the `haltere` under `root`, from a folder of its own.
