@@ -23,6 +23,7 @@ pub struct Args {
 /// Let the stored policy drive the device's actuators
 #[derive(clap::Args)]
 #[command(mut_arg("device", |device| device.required(true).default_value(None)))]
+#[command(after_help = "Example:\n  haltere arm --device serial:/dev/ttyUSB0")]
 pub struct ArmArgs {
     #[command(flatten)]
     device: DeviceArg,
@@ -37,6 +38,7 @@ pub struct ArmArgs {
 /// Command the safe action until the device is armed again
 #[derive(clap::Args)]
 #[command(mut_arg("device", |device| device.required(true).default_value(None)))]
+#[command(after_help = "Example:\n  haltere disarm --device serial:/dev/ttyUSB0")]
 pub struct DisarmArgs {
     #[command(flatten)]
     device: DeviceArg,

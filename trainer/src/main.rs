@@ -25,8 +25,13 @@ const INTERRUPTED: u8 = 130;
 #[command(name = "haltere-train", bin_name = "haltere", version)]
 enum Command {
     /// Train a policy on a task, and write it as ONNX
+    #[command(after_help = "Examples:
+  haltere train Pendulum-v1 --out runs/swing
+  haltere train CartPole-v1 --algo ppo --stop-at 475 --out runs/balance")]
     Train(Train),
     /// Distil a policy into the smallest network that keeps its return, or fits a budget
+    #[command(after_help = "Example:
+  haltere shrink policy.onnx --env Pendulum-v1 --out runs/small")]
     Shrink(shrink_command::Shrink),
 }
 

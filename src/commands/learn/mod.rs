@@ -142,6 +142,7 @@ pub fn run(args: Args) -> Result<()> {
 
 /// Forget the learned state that a device has saved, so that it acts as its flashed policy
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  haltere forget --device qemu:m4")]
 pub struct ForgetArgs {
     #[command(flatten)]
     device: DeviceArg,
