@@ -18,7 +18,7 @@ pub struct A2c {
 
 impl A2c {
     pub(super) fn new(setup: &mut Setup) -> Result<Self, Error> {
-        let data = OnPolicy::new(setup, setup.settings.envs, usize::MAX)?;
+        let data = OnPolicy::new(setup, usize::MAX, 1)?;
         let adam = Adam::new(&data.model.parameters, setup.settings.max_gradient_norm);
         Ok(Self { learning_rate: setup.settings.learning_rate, data, adam })
     }
@@ -44,8 +44,8 @@ impl Learner for A2c {
 
 /// Gathers a rollout, and leaves the gradient of `-advantage * log_prob` in the model.
 pub(super) fn policy_gradient(data: &mut OnPolicy, progress: &mut Progress) -> Result<(), Error> {
-    let rows = data.collect(progress)?;
-    data.select(0..rows);
+    let starts = data.collect(progress)?;
+    data.select(&starts);
     let advantages = &data.batch.advantages;
     let objective = |row: usize, log_prob: f32| (-advantages[row] * log_prob, -advantages[row]);
     data.model.gradient(&data.batch, objective, progress);

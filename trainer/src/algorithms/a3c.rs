@@ -40,7 +40,7 @@ pub struct A3c {
 impl A3c {
     pub(super) fn new(setup: &mut Setup) -> Result<Self, Error> {
         let A3cSettings { learning_rate, workers } = setup.settings.part();
-        let workers = (0..workers).map(|_| OnPolicy::new(setup, setup.settings.envs, usize::MAX));
+        let workers = (0..workers).map(|_| OnPolicy::new(setup, usize::MAX, 1));
         let workers = workers.collect::<Result<Vec<_>, _>>()?;
         let parameters = Parameters::new(&workers[0].model.parameters.to_vec(), setup.device);
         let adam = Adam::new(&parameters, setup.settings.max_gradient_norm);

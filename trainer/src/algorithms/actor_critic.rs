@@ -4,7 +4,7 @@ use serde::Deserialize;
 use tch::Device;
 
 use crate::distributions::{Distribution, Likelihood};
-use crate::nn::{Activation, Gradient, Network, Parameters, Pass, Shape, write};
+use crate::nn::{Activation, Gradient, Gru, GruPass, Network, Parameters, Pass, Shape, write};
 use crate::policy::ActionSpace;
 use crate::run::{Metric, Progress};
 use crate::{Random, Settings};
@@ -16,12 +16,23 @@ pub struct ActorCriticSettings {
     pub critic_hidden: Vec<usize>,
     pub critic_activation: Activation,
     pub shared_trunk: bool,
+    #[serde(default)]
+    pub gru_units: usize,
     pub initial_std: f32,
     pub value_weight: f32,
     pub entropy_weight: f32,
 }
 
-/// Rows to learn from.
+/// The most that is learned from at once.
+#[derive(Clone, Copy, Debug)]
+pub struct BatchSize {
+    /// Runs of consecutive steps.
+    pub sequences: usize,
+    /// The steps in each. Without a GRU, this is one.
+    pub steps: usize,
+}
+
+/// Rows to learn from: step after step, with one for each sequence in a step.
 #[derive(Clone, Debug, Default)]
 #[allow(missing_docs)]
 pub struct Minibatch {
@@ -31,33 +42,43 @@ pub struct Minibatch {
     pub log_probs: Vec<f32>,
     pub advantages: Vec<f32>,
     pub returns: Vec<f32>,
+    /// The GRU's state at the start of each sequence.
+    pub memories: Vec<f32>,
+    /// Whether a row, not the first of its sequence, is the first of an episode.
+    pub restarts: Vec<bool>,
 }
 
 /// An actor and a critic of states. With a shared trunk, the value is the actor's last output.
+/// With a GRU, both read its state beside their inputs, and both teach it.
 pub struct ActorCritic {
-    /// The actor's, the critic's and then the log-deviations, so that one optimiser serves all.
+    /// The actor's, the critic's, the log-deviations and the GRU's, so that one optimiser serves all.
     pub parameters: Parameters,
     /// Gives the distribution's outputs first.
     pub actor: Network,
     /// What those outputs mean.
     pub distribution: Distribution,
+    /// The policy's memory, if it has one.
+    pub gru: Option<Gru>,
     settings: ActorCriticSettings,
     log_std: Parameters,
     actor_pass: Pass,
     critic_pass: Option<Pass>,
+    gru_pass: Option<GruPass>,
 }
 
 impl ActorCritic {
-    /// Fresh networks that learn from up to `rows` rows at once.
+    /// Fresh networks for rows of `features` numbers.
     pub fn new(
         common: &Settings,
-        inputs: usize,
+        features: usize,
         actions: &ActionSpace,
-        rows: usize,
+        size: BatchSize,
         device: Device,
         random: &mut Random,
     ) -> Self {
         let settings: ActorCriticSettings = common.part();
+        let (units, rows) = (settings.gru_units, size.sequences * size.steps);
+        let inputs = features + units;
         let outputs = actions.scores() + usize::from(settings.shared_trunk);
         let actor = Shape::new(inputs, &common.hidden, outputs, common.activation);
         let critic = (!settings.shared_trunk)
@@ -73,8 +94,13 @@ impl ActorCritic {
         let actor_values = actor.draw(common.init_scale, 0.01, random);
         let critic_values =
             critic.as_ref().map_or(Vec::new(), |shape| shape.draw(common.init_scale, 1.0, random));
-        let parameters =
-            Parameters::new(&[&actor_values[..], &critic_values, &log_std].concat(), device);
+        let gru_values = Gru::draw(features, units, random);
+        let values = [&actor_values[..], &critic_values, &log_std, &gru_values].concat();
+        let parameters = Parameters::new(&values, device);
+        let gru = (units > 0).then(|| {
+            let own = parameters.part(values.len() - gru_values.len(), gru_values.len());
+            Gru::new(features, units, own)
+        });
         let actor = Network { shape: actor, parameters: parameters.part(0, actor_values.len()) };
         let critic_pass = critic.map(|shape| {
             let parameters = parameters.part(actor_values.len(), critic_values.len());
@@ -84,8 +110,10 @@ impl ActorCritic {
             log_std: parameters.part(actor_values.len() + critic_values.len(), log_std.len()),
             actor_pass: actor.pass(rows),
             critic_pass,
+            gru_pass: gru.as_ref().map(|gru| gru.pass(size.sequences, size.steps)),
             parameters,
             actor,
+            gru,
             distribution,
             settings,
         }
@@ -98,7 +126,7 @@ impl ActorCritic {
         }
     }
 
-    /// Appends the value of each row of `inputs`, however many there are.
+    /// Appends the value of each row of `inputs`, which have the GRU's state joined to them.
     pub fn values(&mut self, inputs: &[f32], values: &mut Vec<f32>) {
         let width = self.actor.shape.inputs();
         let pass = self.critic_pass.as_mut().unwrap_or(&mut self.actor_pass);
@@ -127,7 +155,11 @@ impl ActorCritic {
         let (rows, width) = (batch.returns.len(), self.actor.shape.outputs());
         let share = 1.0 / rows as f32;
 
-        let outputs = self.actor_pass.forward(&batch.inputs);
+        let inputs = match &mut self.gru_pass {
+            Some(gru) => gru.forward(&batch.inputs, &batch.memories, &batch.restarts),
+            None => &batch.inputs,
+        };
+        let outputs = self.actor_pass.forward(inputs);
         let mut by_outputs = vec![0.0; outputs.len()];
         let mut by_log_std = vec![0.0; self.log_std.values.numel()];
         let (mut actor_loss, mut entropy) = (0.0, 0.0);
@@ -158,7 +190,7 @@ impl ActorCritic {
             errors.map(|error| 2.0 * value_weight * share * error).collect::<Vec<f32>>()
         };
         if let Some(critic) = &mut self.critic_pass {
-            let mut by_values = regress(critic.forward(&batch.inputs));
+            let mut by_values = regress(critic.forward(inputs));
             by_values.resize(critic.rows(), 0.0);
             critic.backward(&by_values, Gradient::Replace);
         } else {
@@ -170,6 +202,13 @@ impl ActorCritic {
         self.actor_pass.backward(&by_outputs, Gradient::Replace);
         if !by_log_std.is_empty() {
             write(&mut self.log_std.gradient, &by_log_std);
+        }
+        if let Some(gru) = &mut self.gru_pass {
+            let mut by_inputs = self.actor_pass.input_gradient().to_vec();
+            if let Some(critic) = &mut self.critic_pass {
+                by_inputs.iter_mut().zip(critic.input_gradient()).for_each(|(sum, by)| *sum += by);
+            }
+            gru.backward(&by_inputs, &batch.restarts);
         }
     }
 }

@@ -4,10 +4,10 @@ use haltere_runtime::Outcome;
 use serde::Deserialize;
 
 use super::Setup;
-use super::actor_critic::{ActorCritic, Minibatch};
+use super::actor_critic::{ActorCritic, BatchSize, Minibatch};
 use crate::Error;
 use crate::experience::{Noise, Normaliser, Rollout, World};
-use crate::nn::Pass;
+use crate::nn::{Memory, Pass};
 use crate::policy::{ActionSpace, Policy};
 use crate::run::{Archive, Progress};
 
@@ -30,70 +30,82 @@ pub struct OnPolicy {
     pub model: ActorCritic,
     /// What [`Self::select`] last gave.
     pub batch: Minibatch,
+    /// The most that it may be asked for.
+    pub batch_size: BatchSize,
     rollout: Rollout,
     acting: Pass,
+    memory: Memory,
     noise: Noise,
     /// Each environment's discounted sum of past rewards, and the spread of those sums.
     returns: (Vec<f32>, Normaliser),
 }
 
 impl OnPolicy {
-    /// Makes `envs` environments, and a model that learns from `batch_size` rows at once, or from
-    /// a whole rollout if that is smaller.
-    pub fn new(setup: &mut Setup, envs: usize, batch_size: usize) -> Result<Self, Error> {
+    /// Makes the environments, and a model that learns from about `rows` rows at once, or from a
+    /// whole rollout if that is smaller. They come in sequences of `steps`.
+    pub fn new(setup: &mut Setup, rows: usize, steps: usize) -> Result<Self, Error> {
         let Setup { task, settings: common, device, random } = setup;
-        let settings: RolloutSettings = common.part();
+        let (settings, envs): (RolloutSettings, _) = (common.part(), common.envs);
         let actions = ActionSpace::either(task, common.algorithm)?;
         let world = World::new(task, common, envs, actions, random)?;
-        let rows = batch_size.min(envs * settings.rollout_steps);
-        let model =
-            ActorCritic::new(common, world.input_width(), world.actions(), rows, *device, random);
+        let steps = steps.min(settings.rollout_steps);
+        let sequences = (rows / steps).clamp(1, envs * settings.rollout_steps.div_ceil(steps));
+        let batch_size = BatchSize { sequences, steps };
+        let model = ActorCritic::new(
+            common,
+            world.input_width(),
+            world.actions(),
+            batch_size,
+            *device,
+            random,
+        );
         Ok(Self {
             acting: model.actor.pass(envs),
+            memory: Memory::new(model.gru.as_ref(), envs),
             noise: Noise::new(common.part(), envs * world.actions().width(), random),
             returns: (vec![0.0; envs], Normaliser::new(1)),
             batch: Minibatch::default(),
             rollout: Rollout::default(),
+            batch_size,
             settings,
             world,
             model,
         })
     }
 
-    /// Gathers a rollout, cut short if the step budget ends. Returns how many rows it has.
-    pub fn collect(&mut self, progress: &mut Progress) -> Result<usize, Error> {
-        let Self { settings, world, model, rollout, noise, .. } = self;
+    /// Gathers a rollout, cut short if the step budget ends. Returns the rows at which its
+    /// sequences start.
+    pub fn collect(&mut self, progress: &mut Progress) -> Result<Vec<usize>, Error> {
+        let Self { settings, world, model, rollout, noise, memory, .. } = self;
         let (envs, width) = (world.len(), world.actions().width());
         let steps = (progress.remaining() / envs as u64).min(settings.rollout_steps as u64);
         let (mut actions, mut truncated) = (vec![0.0; envs * width], Vec::new());
         model.refresh();
         rollout.clear();
         for _ in 0..steps {
-            let outputs =
-                self.acting.forward(world.inputs()).chunks_exact(model.actor.shape.outputs());
+            rollout.memories.extend_from_slice(&memory.states);
+            let inputs = memory.join(world.inputs());
+            rollout.inputs.extend_from_slice(inputs);
+            let outputs = self.acting.forward(inputs).chunks_exact(model.actor.shape.outputs());
             let rows = outputs.zip(noise.values().chunks_exact(width));
             for ((outputs, noise), action) in rows.zip(actions.chunks_exact_mut(width)) {
                 model.distribution.sample(outputs, noise, action);
                 rollout.log_probs.push(model.distribution.likelihood(outputs, action).log_prob);
             }
-            rollout.inputs.extend_from_slice(world.inputs());
             rollout.actions.extend_from_slice(&actions);
+            memory.advance();
 
             world.step(&actions, progress)?;
             noise.advance(world.outcomes());
             rollout.outcomes.extend_from_slice(world.outcomes());
-            for step in world.transitions(&actions) {
-                rollout.rewards.push(step.reward);
-                if step.outcome == Outcome::Truncated {
-                    let start = truncated.len();
-                    truncated.extend_from_slice(step.reached);
-                    world.normalise(&mut truncated[start..]);
-                }
+            rollout.rewards.extend(world.transitions(&actions).map(|step| step.reward));
+            if world.outcomes().iter().any(|&outcome| outcome != Outcome::Continuing) {
+                end_episodes(world, memory, &mut truncated);
             }
         }
 
         // The critic sees the whole rollout in large batches, which is cheaper than step by step.
-        rollout.inputs.extend_from_slice(world.inputs());
+        rollout.inputs.extend_from_slice(memory.join(world.inputs()));
         rollout.inputs.extend(truncated);
         model.values(&rollout.inputs, &mut rollout.values);
         rollout.truncated_values.extend(rollout.values.drain(rollout.rewards.len() + envs..));
@@ -101,17 +113,32 @@ impl OnPolicy {
             self.scale_rewards();
         }
         self.rollout.estimate_advantages(self.settings.gamma, self.settings.lambda);
-        Ok(self.rollout.rewards.len())
+
+        // A last sequence that would be short overlaps the one before it instead.
+        let (steps, length) = (steps as usize, self.sequence_steps());
+        let firsts = (0..steps).step_by(length).map(|first| first.min(steps - length));
+        Ok(firsts.flat_map(|first| first * envs..(first + 1) * envs).collect())
     }
 
-    /// Fills [`Self::batch`] with some of the rollout's rows.
-    pub fn select(&mut self, rows: impl IntoIterator<Item = usize>) {
-        let (rollout, inputs_width, width) =
-            (&self.rollout, self.world.input_width(), self.world.actions().width());
-        let Minibatch { inputs, actions, log_probs, advantages, returns } = &mut self.batch;
-        [&mut *inputs, actions, log_probs, advantages, returns].into_iter().for_each(Vec::clear);
-        for row in rows {
-            inputs.extend_from_slice(&rollout.inputs[row * inputs_width..][..inputs_width]);
+    /// Fills [`Self::batch`] with some of the rollout's sequences.
+    pub fn select(&mut self, starts: &[usize]) {
+        let (rollout, envs, steps) = (&self.rollout, self.world.len(), self.sequence_steps());
+        let (features, joined) = (self.world.input_width(), self.model.actor.shape.inputs());
+        let (width, units) = (self.world.actions().width(), joined - features);
+        let Minibatch { inputs, actions, log_probs, advantages, returns, memories, restarts } =
+            &mut self.batch;
+        [&mut *inputs, actions, log_probs, advantages, returns, memories]
+            .into_iter()
+            .for_each(Vec::clear);
+        restarts.clear();
+        memories
+            .extend(starts.iter().flat_map(|start| &rollout.memories[start * units..][..units]));
+        for (step, start) in
+            (0..steps).flat_map(|step| starts.iter().map(move |start| (step, start)))
+        {
+            let row = start + step * envs;
+            restarts.push(step > 0 && rollout.outcomes[row - envs] != Outcome::Continuing);
+            inputs.extend_from_slice(&rollout.inputs[row * joined..][..features]);
             actions.extend_from_slice(&rollout.actions[row * width..][..width]);
             log_probs.push(rollout.log_probs[row]);
             advantages.push(rollout.advantages[row]);
@@ -129,14 +156,24 @@ impl OnPolicy {
 
     /// The actor's most likely action.
     pub fn policy(&self) -> Policy {
-        self.world.policy(&self.model.actor)
+        let mut policy = self.world.policy(&self.model.actor);
+        policy.parameters.extend(self.model.gru.iter().flat_map(|gru| gru.parameters.to_vec()));
+        policy
     }
 
     /// Saves or restores all but the model's parameters, which belong to an optimiser.
     pub fn persist(&mut self, name: &str, archive: &mut Archive) -> Result<(), Error> {
         self.world.persist(name, archive)?;
         archive.value(&format!("{name}.noise"), &mut self.noise)?;
+        if self.model.gru.is_some() {
+            archive.value(&format!("{name}.memory"), &mut self.memory.states)?;
+        }
         archive.value(&format!("{name}.returns"), &mut self.returns)
+    }
+
+    /// The run's last rollout can be shorter than a sequence.
+    fn sequence_steps(&self) -> usize {
+        self.batch_size.steps.min(self.rollout.rewards.len() / self.world.len())
     }
 
     /// Divides the rewards by the deviation of discounted returns, so that values stay near one.
@@ -155,4 +192,15 @@ impl OnPolicy {
             *reward = (*reward * spread.scale()[0]).clamp(-Normaliser::CLIP, Normaliser::CLIP);
         }
     }
+}
+
+/// Appends the last input of each episode that was cut short, and forgets all that have ended.
+fn end_episodes(world: &World, memory: &mut Memory, truncated: &mut Vec<f32>) {
+    let mut reached = world.reached().to_vec();
+    world.normalise(&mut reached);
+    let inputs = memory.join(&reached);
+    let rows = inputs.chunks_exact(inputs.len() / world.len()).zip(world.outcomes());
+    truncated.extend(rows.filter(|(_, end)| **end == Outcome::Truncated).flat_map(|(row, _)| row));
+    let ended = world.outcomes().iter().map(|&outcome| outcome != Outcome::Continuing);
+    memory.forget(&ended.collect::<Vec<_>>());
 }

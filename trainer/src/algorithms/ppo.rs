@@ -15,6 +15,8 @@ use crate::{Error, Random};
 struct PpoSettings {
     learning_rate: f32,
     batch_size: usize,
+    gru_units: usize,
+    sequence_steps: usize,
     epochs: usize,
     clip_range: f32,
 }
@@ -30,7 +32,8 @@ pub struct Ppo {
 impl Ppo {
     pub(super) fn new(setup: &mut Setup) -> Result<Self, Error> {
         let settings: PpoSettings = setup.settings.part();
-        let data = OnPolicy::new(setup, setup.settings.envs, settings.batch_size)?;
+        let steps = if settings.gru_units > 0 { settings.sequence_steps } else { 1 };
+        let data = OnPolicy::new(setup, settings.batch_size, steps)?;
         let adam = Adam::new(&data.model.parameters, setup.settings.max_gradient_norm);
         Ok(Self { settings, data, adam, random: Random::from_rng(&mut setup.random) })
     }
@@ -38,15 +41,15 @@ impl Ppo {
 
 impl Learner for Ppo {
     fn advance(&mut self, progress: &mut Progress) -> Result<(), Error> {
-        let PpoSettings { batch_size, epochs, clip_range, .. } = self.settings;
+        let PpoSettings { epochs, clip_range, .. } = self.settings;
         let learning_rate = progress.annealed(self.settings.learning_rate);
-        let mut order: Vec<usize> = (0..self.data.collect(progress)?).collect();
-        // Rows are spread evenly, so that no minibatch is a noisy handful.
-        let batch_size = order.len().div_ceil(order.len().div_ceil(batch_size));
+        let mut order = self.data.collect(progress)?;
+        // Sequences are spread evenly, so that no minibatch is a noisy handful.
+        let batches = order.len().div_ceil(self.data.batch_size.sequences);
         for _ in 0..epochs {
             order.shuffle(&mut self.random);
-            for rows in order.chunks(batch_size) {
-                self.data.select(rows.iter().copied());
+            for starts in order.chunks(order.len().div_ceil(batches)) {
+                self.data.select(starts);
                 let batch = &self.data.batch;
                 let objective = |row: usize, log_prob: f32| {
                     clipped_loss(log_prob - batch.log_probs[row], batch.advantages[row], clip_range)

@@ -6,7 +6,10 @@ use haltere_runtime::Outcome;
 #[derive(Clone, Debug, Default)]
 #[allow(missing_docs)]
 pub struct Rollout {
+    /// Features, followed by the state that they led the GRU to.
     pub inputs: Vec<f32>,
+    /// The state before that.
+    pub memories: Vec<f32>,
     pub actions: Vec<f32>,
     pub log_probs: Vec<f32>,
     pub rewards: Vec<f32>,
@@ -25,6 +28,7 @@ impl Rollout {
         for column in [inputs, actions, log_probs, rewards, values, truncated_values] {
             column.clear();
         }
+        self.memories.clear();
         self.outcomes.clear();
     }
 

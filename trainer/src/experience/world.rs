@@ -108,6 +108,11 @@ impl World {
         &self.state.inputs
     }
 
+    /// The features that the last step led to, before any restart. They are not normalised.
+    pub fn reached(&self) -> &[f32] {
+        &self.reached
+    }
+
     /// How the last step ended.
     pub fn outcomes(&self) -> &[Outcome] {
         &self.outcomes

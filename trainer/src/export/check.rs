@@ -19,16 +19,25 @@ pub fn check_export(bytes: &[u8], policy: &Policy, task: &Task) -> Result<(), Er
     let channels = task.interface().actions;
     let (mut actor, mut batch) = (policy.actor(EPISODES), task.batch(EPISODES, 0)?);
     let (mut stacks, mut scores, mut expected) = (Vec::new(), Vec::new(), Vec::new());
+    let mut memories = actor.memory().to_vec();
     let mut commands = vec![0.0; EPISODES * channels.len()];
     for _ in 0..STEPS {
         actor.act(batch.observations(), &mut commands).map_err(haltere_sim::Error::Controller)?;
         stacks.extend_from_slice(actor.stacks());
+        memories.extend_from_slice(actor.memory());
         scores.extend_from_slice(actor.scores());
         expected.extend_from_slice(&commands);
         batch.step(&commands)?;
     }
 
-    let given = run(bytes, &stacks).map_err(|error| Error::Export(format!("{error:#}")))?;
+    let one_step = actor.memory().len();
+    let (before, after) = (&memories[..memories.len() - one_step], &memories[one_step..]);
+    let [given, remembered] =
+        run(bytes, [&stacks, before]).map_err(|error| Error::Export(format!("{error:#}")))?;
+    let agree = |(given, expected): (&f32, &f32)| (given - expected).abs() <= TOLERANCE;
+    if remembered.len() != after.len() || !remembered.iter().zip(after).all(agree) {
+        return Err(Error::Export("its memory differs".into()));
+    }
     if given.len() != expected.len() {
         return Err(Error::Export(format!(
             "it gives {} numbers for {}",
@@ -64,10 +73,20 @@ fn nearly_tied(scores: &[f32], rounding: f32) -> bool {
     scores.iter().filter(|&score| best - score <= rounding).count() > 1
 }
 
-fn run(mut bytes: &[u8], stacks: &[f32]) -> TractResult<Vec<f32>> {
-    let shape = [EPISODES * STEPS, stacks.len() / (EPISODES * STEPS)];
-    let model = onnx().with_ignore_output_shapes(true).model_for_read(&mut bytes)?;
-    let model = model.with_input_fact(0, f32::fact(shape).into())?.into_typed()?.into_runnable()?;
-    let outputs = model.run(tvec![Tensor::from_shape(&shape, stacks)?.into()])?;
-    Ok(outputs[0].cast_to::<f32>()?.to_plain_array_view::<f32>()?.iter().copied().collect())
+/// From the stacks and the memories, the commands and the next memories. Memories may be empty.
+fn run(mut bytes: &[u8], inputs: [&[f32]; 2]) -> TractResult<[Vec<f32>; 2]> {
+    let mut model = onnx().with_ignore_output_shapes(true).model_for_read(&mut bytes)?;
+    let mut tensors = tvec![];
+    for rows in inputs.into_iter().filter(|rows| !rows.is_empty()) {
+        let shape = [EPISODES * STEPS, rows.len() / (EPISODES * STEPS)];
+        model.set_input_fact(tensors.len(), f32::fact(shape).into())?;
+        tensors.push(Tensor::from_shape(&shape, rows)?.into());
+    }
+    let mut results = [Vec::new(), Vec::new()];
+    for (result, output) in
+        results.iter_mut().zip(model.into_typed()?.into_runnable()?.run(tensors)?)
+    {
+        result.extend(output.cast_to::<f32>()?.to_plain_array_view::<f32>()?);
+    }
+    Ok(results)
 }

@@ -15,11 +15,16 @@ use self::graph::Graph;
 use crate::Error;
 use crate::distributions::spans;
 use crate::experience::Normaliser;
-use crate::nn::Activation;
+use crate::nn::{Activation, Gru};
 use crate::policy::{ActionSpace, Branch, Inputs, Policy, Squash};
+
+/// The input and the output that carry a GRU's state from step to step.
+const MEMORY: &str = "memory";
+const NEXT_MEMORY: &str = "next_memory";
 
 /// The bytes of an ONNX file whose input `observation` is `[batch, stack]` and whose output
 /// `action` is the plant's command. Names, bounds, period and history are in its metadata.
+/// A GRU adds the input `memory` and the output `next_memory`.
 ///
 /// The bytes are run by tract on states that the policy visits, and must agree with the network.
 pub fn export(policy: &Policy, task: &Task) -> Result<Vec<u8>, Error> {
@@ -29,12 +34,19 @@ pub fn export(policy: &Policy, task: &Task) -> Result<Vec<u8>, Error> {
     if let Some(normaliser) = &policy.normaliser {
         features = normalise(&mut graph, features, normaliser);
     }
-    let scores = network(&mut graph, features, policy);
+    let state = (policy.gru_units() > 0).then(|| remember(&mut graph, &features, policy));
+    let inputs = graph.concat([features].into_iter().chain(state.clone()).collect());
+    let scores = network(&mut graph, inputs, policy);
     command(&mut graph, scores, &policy.actions);
 
     let mut spec = Spec::from_interface(&task.interface());
     spec.action.mapping = Some(Mapping::None);
     policy.inputs.describe(&mut spec);
+    if let Some(state) = state {
+        graph.node("Identity", &[&state], &[]);
+        graph.output(NEXT_MEMORY, DataType::Float, Some(policy.gru_units()));
+        spec.state = Some([(MEMORY.into(), NEXT_MEMORY.into())].into());
+    }
     let model = ModelProto {
         ir_version: 8,
         opset_import: vec![OperatorSetIdProto { domain: String::new(), version: 17 }],
@@ -80,6 +92,37 @@ fn normalise(graph: &mut Graph, features: String, normaliser: &Normaliser) -> St
     graph.clip(&scaled, Normaliser::CLIP)
 }
 
+/// The GRU's next state. ONNX's operator wants axes for the steps and the directions as well.
+fn remember(graph: &mut Graph, features: &str, policy: &Policy) -> String {
+    let (units, mut rest) =
+        (policy.gru_units(), &policy.parameters[policy.shape.parameter_count()..]);
+    let mut biases = Vec::new();
+    let [on_input, on_state] = Gru::shapes(policy.inputs.width(), units).map(|shape| {
+        let (weights, bias) = take_layer(&mut rest, shape.inputs(), shape.outputs());
+        biases.extend(bias);
+        graph.floats(&[1, shape.outputs(), shape.inputs()], &weights)
+    });
+    let biases = graph.floats(&[1, biases.len()], &biases);
+    let (memory, first_axis) = (graph.input(MEMORY, units), graph.indices(&[0]));
+    let [step, old] =
+        [features, &memory].map(|rows| graph.node("Unsqueeze", &[rows, &first_axis], &[]));
+    let new = graph.node(
+        "GRU",
+        &[&step, &on_input, &on_state, &biases, "", &old],
+        &[("hidden_size", units as i64), ("linear_before_reset", 1)],
+    );
+    let added_axes = graph.indices(&[0, 1]);
+    graph.node("Squeeze", &[&new, &added_axes], &[])
+}
+
+/// Takes a layer's weights and biases from the front of `parameters`.
+fn take_layer(parameters: &mut &[f32], inputs: usize, outputs: usize) -> (Vec<f32>, Vec<f32>) {
+    let layer = parameters.split_off(..(inputs + 1) * outputs).expect("the shape counts them");
+    let rows = layer.chunks_exact(inputs + 1);
+    let weights = rows.clone().flat_map(|row| &row[..inputs]).copied().collect();
+    (weights, rows.map(|row| row[inputs]).collect())
+}
+
 fn network(graph: &mut Graph, mut signal: String, policy: &Policy) -> String {
     let mut rest = policy.parameters.as_slice();
     for (index, (inputs, outputs)) in policy.shape.layers().enumerate() {
@@ -90,11 +133,9 @@ fn network(graph: &mut Graph, mut signal: String, policy: &Policy) -> String {
             };
             signal = graph.node(activation, &[&signal], &[]);
         }
-        let layer = rest.split_off(..(inputs + 1) * outputs).expect("the shape counts them");
-        let rows = layer.chunks_exact(inputs + 1);
-        let weights: Vec<f32> = rows.clone().flat_map(|row| &row[..inputs]).copied().collect();
-        let weights = graph.floats(&[outputs, inputs], &weights);
-        let bias = graph.floats(&[outputs], &rows.map(|row| row[inputs]).collect::<Vec<_>>());
+        let (weights, bias) = take_layer(&mut rest, inputs, outputs);
+        let (weights, bias) =
+            (graph.floats(&[outputs, inputs], &weights), graph.floats(&[outputs], &bias));
         signal = graph.node("Gemm", &[&signal, &weights, &bias], &[("transB", 1)]);
     }
     signal

@@ -7,10 +7,14 @@
 
 mod adam;
 mod device;
+mod gru;
+mod memory;
 mod network;
 mod pass;
 
 pub use adam::Adam;
 pub use device::{DeviceChoice, read, write};
+pub use gru::{Gru, GruPass};
+pub use memory::Memory;
 pub use network::{Activation, Network, Parameters, Shape};
 pub use pass::{Gradient, Pass};

@@ -153,6 +153,11 @@ impl Pass {
     /// the members. The parameters' gradient stays as it was.
     pub fn backward_to_inputs(&mut self, output_gradient: &[f32]) -> &[f32] {
         self.propagate(output_gradient, None);
+        self.input_gradient()
+    }
+
+    /// The gradient by the inputs that the last backward pass leads to, summed over the members.
+    pub fn input_gradient(&mut self) -> &[f32] {
         for (member, first) in self.products[0].iter_mut().enumerate() {
             let mode = if member == 0 { Gradient::Replace } else { Gradient::Accumulate };
             multiply(&mut first.input_gradient, &first.weights_back, &first.output_gradient, mode);

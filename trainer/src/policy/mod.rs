@@ -11,7 +11,7 @@ use tch::Device;
 
 use crate::Error;
 use crate::experience::Normaliser;
-use crate::nn::{Network, Pass, Shape};
+use crate::nn::{Gru, Memory, Network, Parameters, Pass, Shape};
 
 /// Plain data, which no longer depends on the learner that made it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -19,18 +19,30 @@ use crate::nn::{Network, Pass, Shape};
 pub struct Policy {
     pub inputs: Inputs,
     pub normaliser: Option<Normaliser>,
-    /// One member, with an output for each of the action space's scores.
+    /// One member, with an output for each of the action space's scores. It reads the features,
+    /// and then the state of the GRU if there is one.
     pub shape: Shape,
+    /// The network's, and then the GRU's.
     pub parameters: Vec<f32>,
     pub actions: ActionSpace,
 }
 
 impl Policy {
+    /// The width of the GRU's state, or zero if there is none.
+    pub fn gru_units(&self) -> usize {
+        self.shape.inputs() - self.inputs.width()
+    }
+
     /// Makes it ready to act in `rows` episodes side by side.
     pub fn actor(&self, rows: usize) -> Actor<'_> {
+        let (own, rest) = self.parameters.split_at(self.shape.parameter_count());
+        let gru = (self.gru_units() > 0).then(|| {
+            Gru::new(self.inputs.width(), self.gru_units(), Parameters::new(rest, Device::Cpu))
+        });
         Actor {
             policy: self,
-            pass: Network::new(self.shape.clone(), &self.parameters, Device::Cpu).pass(rows),
+            pass: Network::new(self.shape.clone(), own, Device::Cpu).pass(rows),
+            memory: Memory::new(gru.as_ref(), rows),
             stacks: vec![0.0; rows * self.inputs.stack_width()],
             scores: Vec::new(),
             commands: Vec::new(),
@@ -48,6 +60,7 @@ impl Policy {
 pub struct Actor<'a> {
     policy: &'a Policy,
     pass: Pass,
+    memory: Memory,
     stacks: Vec<f32>,
     scores: Vec<f32>,
     /// Empty before the first step.
@@ -60,6 +73,11 @@ impl Actor<'_> {
         &self.stacks
     }
 
+    /// The GRU's state after the last step.
+    pub fn memory(&self) -> &[f32] {
+        &self.memory.states
+    }
+
     /// The network's outputs at the last step.
     pub fn scores(&self) -> &[f32] {
         &self.scores
@@ -69,6 +87,7 @@ impl Actor<'_> {
 impl Controller for Actor<'_> {
     fn reset(&mut self) -> Result<(), BoxError> {
         self.commands.clear();
+        self.memory.states.fill(0.0);
         Ok(())
     }
 
@@ -87,7 +106,8 @@ impl Controller for Actor<'_> {
         if let Some(normaliser) = normaliser {
             normaliser.apply(&mut features);
         }
-        self.pass.forward(&features).clone_into(&mut self.scores);
+        self.pass.forward(self.memory.join(&features)).clone_into(&mut self.scores);
+        self.memory.advance();
         actions.command(&actions.greedy(&self.scores), &mut self.commands);
         commands.copy_from_slice(&self.commands);
         Ok(())

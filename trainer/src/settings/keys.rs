@@ -39,6 +39,8 @@ pub const KEYS: &[Key] = &[
     key("normalise_observations", Flag, "Standardise inputs by their running mean and deviation"),
     key("history", Count(1, 64), "How many steps the policy reads, the present one included"),
     key("previous_action", Flag, "Whether it also reads the command before each of them"),
+    key("gru_units", Count(0, 512), "Units of a GRU, whose state the policy reads too; 0 has none"),
+    key("sequence_steps", Count(1, 1024), "Steps through which the GRU's gradient goes back"),
     key("reward_scale", POSITIVE, "Multiplies rewards for learning; reported returns are not scaled"),
     key("normalise_rewards", Flag, "Divide rewards by the running deviation of discounted returns"),
 

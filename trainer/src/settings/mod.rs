@@ -223,10 +223,18 @@ fn check_size(table: &Table) -> Result<(), Error> {
         widths.filter_map(Value::as_integer).sum::<i64>()
     };
     let rollout = count("envs").unwrap_or(1) * count("rollout_steps").unwrap_or(1);
-    let units = units("hidden") + units("critic_hidden") * count("critics").unwrap_or(1);
+    let memory = count("gru_units").unwrap_or(0);
+    let units =
+        8 * memory + units("hidden") + units("critic_hidden") * count("critics").unwrap_or(1);
     let batch = count("batch_size").unwrap_or(rollout) * units * count("workers").unwrap_or(1);
     let sizes = [
         (rollout, MAX_ROLLOUT, "steps in a rollout", "lower envs or rollout_steps"),
+        (
+            rollout * memory,
+            MAX_BATCH,
+            "remembered values in a rollout",
+            "lower gru_units, envs or rollout_steps",
+        ),
         (batch, MAX_BATCH, "hidden values in a batch", "use a smaller batch or narrower layers"),
     ];
     match sizes.into_iter().find(|(size, limit, ..)| size > limit) {

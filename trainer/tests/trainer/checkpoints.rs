@@ -41,6 +41,7 @@ fn a_resumed_run_is_bit_for_bit_the_uninterrupted_one() {
         (&random_plant, "algorithm=td3 envs=4 update_period=4 warmup=100"),
         (&pendulum, "algorithm=sac history=3 previous_action=true envs=4"),
         (&pendulum, "algorithm=ppo envs=4 rollout_steps=32"),
+        (&cart_pole, "algorithm=ppo envs=3 rollout_steps=22 gru_units=4 sequence_steps=8"),
         (&cart_pole, "algorithm=a2c"),
         (&cart_pole, "algorithm=a3c workers=1 envs=2 rollout_steps=4"),
     ] {

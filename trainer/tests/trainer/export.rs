@@ -12,7 +12,7 @@ const BRIEF: &str = "steps=1200 eval_interval=1200 eval_episodes=1 hidden=16,8";
 #[test]
 fn the_compiled_image_acts_as_the_trained_policy() {
     let stacked = "history=3 previous_action=true";
-    let cases: [(Task, &str, &str); 12] = [
+    let cases: [(Task, &str, &str); 15] = [
         (task("Pendulum-v1"), "sac", stacked),
         (task("Pendulum-v1"), "td3 normalise_observations=false activation=tanh", ""),
         (task("Pendulum-v1"), "dqn", "previous_action=true"),
@@ -20,6 +20,9 @@ fn the_compiled_image_acts_as_the_trained_policy() {
         (task("CartPole-v1"), "a2c shared_trunk=true", "history=2"),
         (task("FrozenLake-v1"), "ppo", ""),
         (aiming(CONTINUOUS), "ppo", stacked),
+        (aiming(CONTINUOUS), "ppo gru_units=5", stacked),
+        (task("CartPole-v1"), "ppo gru_units=4 shared_trunk=true", ""),
+        (task("FrozenLake-v1"), "ppo gru_units=1 sequence_steps=7", "previous_action=true"),
         (aiming(CONTINUOUS), "ddpg", ""),
         (aiming(CONTINUOUS), "dqn grid=joint", stacked),
         (aiming(DISCRETE), "a3c workers=1", stacked),
@@ -62,4 +65,13 @@ fn a_file_that_differs_from_the_network_is_caught() {
         policy.parameters.iter_mut().rev().take(18).for_each(|parameter| *parameter = -*parameter);
         assert!(matches!(check_export(&bytes, &policy, &task), Err(Error::Export(_))));
     }
+}
+
+#[test]
+fn a_file_whose_memory_differs_is_caught() {
+    let task = task("Pendulum-v1");
+    let mut policy = trained(&task, &format!("algorithm=ppo gru_units=3 {BRIEF}")).latest();
+    let bytes = export(&policy, &task).unwrap();
+    *policy.parameters.last_mut().unwrap() += 0.01;
+    assert!(check_export(&bytes, &policy, &task).unwrap_err().to_string().contains("memory"));
 }

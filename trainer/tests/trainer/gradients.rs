@@ -1,8 +1,8 @@
 //! Every explicit gradient beside libtorch's autograd, on losses written from the papers.
 
-use haltere_train::algorithms::actor_critic::{ActorCritic, Minibatch};
+use haltere_train::algorithms::actor_critic::{ActorCritic, BatchSize, Minibatch};
 use haltere_train::algorithms::{critics, dqn, ppo, sac, td3};
-use haltere_train::nn::{Activation, Adam, Gradient, Network, Parameters, Shape, read, write};
+use haltere_train::nn::{Activation, Adam, Gradient, Gru, Network, Parameters, Shape, read, write};
 use haltere_train::policy::ActionSpace;
 use haltere_train::run::Progress;
 use haltere_train::{Algorithm, Random};
@@ -13,6 +13,7 @@ use tch::{Device, Kind, Reduction, Tensor};
 use crate::support::{CONTINUOUS, DISCRETE, aiming, assert_close, settings};
 
 const ROWS: usize = 9;
+const SEQUENCES: usize = 3;
 const TOLERANCE: f32 = 2e-5;
 
 fn numbers(len: usize, random: &mut Random) -> Vec<f32> {
@@ -56,6 +57,27 @@ fn reference(shape: &Shape, flat: &Tensor, input: &Tensor) -> Tensor {
         signal
     });
     Tensor::stack(&members.collect::<Vec<_>>(), 0)
+}
+
+/// Each row of `input` and the state after it, by libtorch's own cell.
+fn with_gru_states(flat: &Tensor, input: &Tensor, mut state: Tensor, restarts: &[bool]) -> Tensor {
+    let (inputs, units) = (input.size()[1], state.size()[1]);
+    let layers = flat.split_with_sizes([inputs, units].map(|width| 3 * units * (width + 1)), 0);
+    let [(on_input, input_bias), (on_state, state_bias)] =
+        [(0, inputs), (1, units)].map(|(at, width)| {
+            // PyTorch puts the reset gates before the update gates.
+            let gates = layers[at].view([3 * units, -1]).chunk(3, 0);
+            let layer = Tensor::cat(&[&gates[1], &gates[0], &gates[2]], 0);
+            (layer.narrow(1, 0, width), layer.select(1, width))
+        });
+    let steps = input.split(SEQUENCES as i64, 0).into_iter().zip(restarts.chunks(SEQUENCES));
+    let joined = steps.map(|(input, restarts)| {
+        let kept: Vec<_> = restarts.iter().map(|&restarts| f32::from(!restarts)).collect();
+        let old = &state * rows(&kept, SEQUENCES);
+        state = input.gru_cell(&old, &on_input, &on_state, Some(&input_bias), Some(&state_bias));
+        Tensor::cat(&[&input, &state], 1)
+    });
+    Tensor::cat(&joined.collect::<Vec<_>>(), 0)
 }
 
 fn normal_log_density(value: &Tensor, mean: &Tensor, log_std: &Tensor) -> Tensor {
@@ -228,12 +250,14 @@ fn choices(count: usize, random: &mut Random) -> Vec<f32> {
 }
 
 #[test]
-fn ppos_whole_loss_for_either_distribution_and_trunk() {
+fn ppos_whole_loss_for_either_distribution_and_trunk_with_and_without_a_gru() {
     let random = &mut Random::seed_from_u64(7);
-    for (discrete, shared) in [(false, false), (false, true), (true, false), (true, true)] {
+    for case in 0..8 {
+        let [discrete, shared, recurrent] = [1, 2, 4].map(|bit| case & bit != 0);
+        let units = if recurrent { 2 } else { 0 };
         let task = aiming(if discrete { DISCRETE } else { CONTINUOUS });
         let overrides = format!(
-            "algorithm=ppo hidden=6 critic_hidden=5 shared_trunk={shared} value_weight=0.4 entropy_weight=0.2"
+            "algorithm=ppo hidden=6 critic_hidden=5 shared_trunk={shared} gru_units={units} value_weight=0.4 entropy_weight=0.2"
         );
         let space = ActionSpace::either(&task, Algorithm::Ppo).unwrap();
         // The batch is smaller than the model's, as a rollout's last one can be.
@@ -241,7 +265,7 @@ fn ppos_whole_loss_for_either_distribution_and_trunk() {
             &settings(&task, &overrides),
             4,
             &space,
-            ROWS + 3,
+            BatchSize { sequences: SEQUENCES + 1, steps: ROWS / SEQUENCES + 1 },
             Device::Cpu,
             random,
         );
@@ -255,7 +279,18 @@ fn ppos_whole_loss_for_either_distribution_and_trunk() {
             (numbers(4 * ROWS, random), numbers(ROWS, random), numbers(ROWS, random));
 
         let (flat, input, taken) = (leaf(&values), rows(&inputs, ROWS), rows(&actions, ROWS));
-        let (actor, critic) = (&model.actor.shape, Shape::new(4, &[5], 1, Activation::Tanh));
+        let memories = numbers(SEQUENCES * units, random);
+        let restarts: Vec<_> = (0..ROWS).map(|row| row == 4 || row == 6).collect();
+        let in_gru: usize = Gru::shapes(4, units).iter().map(Shape::parameter_count).sum();
+        let before_gru = (values.len() - in_gru) as i64;
+        let input = if recurrent {
+            let own = flat.narrow(0, before_gru, in_gru as i64);
+            with_gru_states(&own, &input, rows(&memories, SEQUENCES), &restarts)
+        } else {
+            input
+        };
+        let (actor, critic) =
+            (&model.actor.shape, Shape::new(4 + units, &[5], 1, Activation::Tanh));
         let outputs =
             reference(actor, &flat.narrow(0, 0, actor.parameter_count() as i64), &input).get(0);
         let value = if shared {
@@ -277,7 +312,7 @@ fn ppos_whole_loss_for_either_distribution_and_trunk() {
             let columns = (taken + rows(&[0.0, 3.0], 1)).to_kind(Kind::Int64);
             (sum_columns(logs.gather(1, &columns, false)), sum_columns(-logs.exp() * &logs))
         } else {
-            let log_std = flat.narrow(0, values.len() as i64 - 2, 2).view([1, 2]);
+            let log_std = flat.narrow(0, before_gru - 2, 2).view([1, 2]);
             (
                 sum_columns(normal_log_density(&taken, &outputs.narrow(1, 0, 2), &log_std)),
                 sum_columns(log_std),
@@ -292,7 +327,8 @@ fn ppos_whole_loss_for_either_distribution_and_trunk() {
             .mean(Kind::Double)
             .backward();
 
-        let batch = Minibatch { inputs, actions, log_probs, advantages, returns };
+        let batch =
+            Minibatch { inputs, actions, log_probs, advantages, returns, memories, restarts };
         let objective = |row: usize, log_prob: f32| {
             ppo::clipped_loss(log_prob - batch.log_probs[row], batch.advantages[row], 0.2)
         };

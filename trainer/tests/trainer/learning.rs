@@ -10,7 +10,7 @@ use haltere_sim::Task;
 use haltere_train::{Error, Session};
 
 use crate::support::{
-    CONTINUOUS, DISCRETE, MIXED, UNBOUNDED, aiming, annuity, settings, task, trained,
+    CONTINUOUS, DISCRETE, MIXED, UNBOUNDED, aiming, annuity, recalling, settings, task, trained,
 };
 
 #[track_caller]
@@ -84,6 +84,14 @@ fn general_defaults_on_a_users_plant() {
     reaches(&aiming(MIXED), quick, -0.4);
 }
 
+/// Without memory, no policy can expect more than -1/3.
+#[test]
+fn a_gru_recalls_what_it_was_shown_ten_steps_before() {
+    let quick = "algorithm=ppo steps=200_000 hidden=16 eval_episodes=400";
+    reaches(&recalling(), &format!("{quick} gru_units=8"), -0.02);
+    assert!(trained(&recalling(), quick).best().mean_return < -0.25);
+}
+
 #[test]
 fn a_discrete_observation_is_learned_as_flags() {
     reaches(&task("CliffWalking-v1"), "eval_interval=1000 eval_episodes=1", -17.0);
@@ -106,7 +114,7 @@ fn a_seed_fixes_the_run() {
 
 #[test]
 fn no_run_passes_its_step_budget() {
-    for algorithm in ["dqn", "ppo", "a2c", "a3c workers=3"] {
+    for algorithm in ["dqn", "ppo", "ppo gru_units=2 rollout_steps=61", "a2c", "a3c workers=3"] {
         let overrides = format!("algorithm={algorithm} steps=1003 envs=4 eval_episodes=1");
         assert_eq!(trained(&task("CartPole-v1"), &overrides).steps(), 1000, "{algorithm}");
     }

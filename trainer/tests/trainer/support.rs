@@ -130,3 +130,35 @@ impl Plant for Annuity {
         Some(2)
     }
 }
+
+/// Shows a number from -1 to 1 at first, and ten steps later charges the answer's squared miss.
+pub fn recalling() -> Task {
+    Task::from_plant("Recalling", || Recalling { number: 0.0, steps: 0 })
+}
+
+struct Recalling {
+    number: f64,
+    steps: u32,
+}
+
+impl Plant for Recalling {
+    fn interface(&self) -> Interface<'static> {
+        const OBSERVATIONS: &[Channel] = &[Channel::unbounded("shown")];
+        const ACTIONS: &[Channel] = &[Channel::continuous("answer", "", -1.0, 1.0)];
+        Interface { observations: OBSERVATIONS, actions: ACTIONS, period_us: None }
+    }
+
+    fn reset(&mut self, rng: &mut dyn Rng) {
+        *self = Self { number: uniform(rng, -1.0, 1.0), steps: 0 };
+    }
+
+    fn observe(&self, observation: &mut [f32]) {
+        observation[0] = if self.steps == 0 { self.number as f32 } else { 0.0 };
+    }
+
+    fn step(&mut self, action: &[f32], _: &mut dyn Rng) -> Step {
+        self.steps += 1;
+        let (miss, asked) = (f64::from(action[0]) - self.number, self.steps == 11);
+        Step::new(if asked { -miss * miss } else { 0.0 }, asked)
+    }
+}
