@@ -127,11 +127,7 @@ pub unsafe extern "C" fn haltere_learner_step(
     status(|| unsafe {
         let stepped = with(learner, |learner, rng| {
             let feedback = (!feedback.is_null()).then(|| convert(one(feedback)?)).transpose()?;
-            let policy = haltere_policy::value(policy)?;
-            if learner.settings().adaptation.map(|it| it.policy) != Some(policy.image().id()) {
-                return Err(HALTERE_CANNOT_LEARN);
-            }
-            let actor = &mut Adaptive { policy, learner, rng };
+            let actor = &mut Adaptive { policy: haltere_policy::value(policy)?, learner, rng };
             Ok(step(guard, Ok(actor), reading, feedback, action, actions))
         });
         // A bad argument must give the safe action too.

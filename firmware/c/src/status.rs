@@ -149,6 +149,7 @@ pub fn of_fault(fault: Fault) -> haltere_status {
         Fault::NonFiniteAction { .. } => HALTERE_NON_FINITE_ACTION,
         Fault::MissedDeadlines { .. } => HALTERE_MISSED_DEADLINES,
         Fault::OtherPolicy => HALTERE_OTHER_POLICY,
+        Fault::OtherLearner => HALTERE_CANNOT_LEARN,
         Fault::NoPolicy => HALTERE_NOT_INITIALISED,
         Fault::Policy(fault) => of_step(fault),
     }

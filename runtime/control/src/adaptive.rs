@@ -1,6 +1,6 @@
 //! A policy that goes on learning on the robot.
 
-use haltere_learn::{DefaultRng, Learner, Settings};
+use haltere_learn::{DefaultRng, Learner};
 use haltere_runtime::{Image, Outcome, Policy, Range};
 
 use crate::{Actor, Fault, Feedback};
@@ -12,7 +12,7 @@ use crate::{Actor, Fault, Feedback};
 pub struct Adaptive<'a, 'p, 'l> {
     /// The flashed policy.
     pub policy: &'a mut Policy<'p>,
-    /// Built from `Settings::adapting` for that policy.
+    /// Built from `Settings::adapting` for that policy. Any other is a fault.
     pub learner: &'a mut Learner<'l>,
     /// For exploration and replay.
     pub rng: &'a mut DefaultRng,
@@ -30,6 +30,9 @@ impl Actor for Adaptive<'_, '_, '_> {
         action: &mut [f32],
     ) -> Result<Range, Fault> {
         let Self { policy, learner, rng } = self;
+        if learner.settings().adaptation.map(|it| it.policy) != Some(Policy::image(policy).id()) {
+            return Err(Fault::OtherLearner);
+        }
         let range = policy.act(observation, None, action)?;
         let policy = &**policy;
         learner.defer_updates(true);
@@ -49,9 +52,7 @@ impl Actor for Adaptive<'_, '_, '_> {
     fn applied(&mut self, action: &[f32]) {
         self.policy.set_applied(action);
         self.learner.set_applied(action);
-        let Settings { n_step, replays, .. } = *self.learner.settings();
-        let most = usize::from(n_step) * (1 + usize::from(replays));
-        (0..=most).all(|_| self.learner.update(self.rng));
+        self.learner.update_for_step(self.rng);
     }
 
     fn interrupt(&mut self, fault: Option<Fault>) {

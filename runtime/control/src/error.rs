@@ -27,6 +27,8 @@ pub enum Fault {
     Policy(haltere_runtime::Fault),
     #[error("the policy is not the one that the loop was armed with")]
     OtherPolicy,
+    #[error("the learner was not built to adapt this policy")]
+    OtherLearner,
 }
 
 /// Why the loop or the guard would not start. Indices count from zero.

@@ -25,8 +25,9 @@ pub trait Robot {
         None
     }
 
-    /// In shadow and manual mode, runs your own controller: drive the actuators, and write what you commanded
-    /// to `action`. It is called on every step, even with an observation that the guard rejects.
+    /// In shadow and manual mode, runs your own controller: drive the actuators, and write what you
+    /// commanded to `action`. It is called on every step, even with an observation that the guard
+    /// rejects.
     fn control(&mut self, _observation: &[f32], _action: &mut [f32]) {}
 }
 

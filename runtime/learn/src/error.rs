@@ -16,7 +16,10 @@ pub enum Error {
     ActionCount { limit: u32, given: u32 },
     #[error("observation {index} has no finite range to divide into features")]
     UnboundedObservation { index: u32 },
-    #[error("action {index} needs a finite range, and from 1 to 1024 options")]
+    #[error(
+        "action {index} needs a finite range and from 1 to 1024 options: an odd number, if they \
+         are corrections"
+    )]
     InvalidAction { index: u32 },
     #[error("the correction of action {index} needs a finite bound of zero or more")]
     InvalidBound { index: u32 },

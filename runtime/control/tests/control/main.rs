@@ -4,7 +4,8 @@ mod fixtures;
 
 use fixtures::{INTERFACE, PERIOD_US, Rig, SAFE, image, image_for};
 use haltere_backend::ImageBuffer;
-use haltere_control::{ArmError, ControlLoop, Fault, Guard, Mode, memory_len};
+use haltere_control::{Adaptive, ArmError, ControlLoop, Fault, Guard, Mode, memory_len};
+use haltere_learn::{DefaultRng, Learner, SeedableRng, Settings};
 use haltere_runtime::{Channel, Interface, Mismatch, Policy, Side};
 use proptest::prelude::*;
 
@@ -243,6 +244,29 @@ fn only_the_policy_that_was_armed_may_drive() {
     assert_eq!((bench.step(0.25), bench.control.fault()), (SAFE, Some(Fault::OtherPolicy)));
     bench.control.arm(&mut bench.policy).unwrap();
     assert_eq!(bench.step(0.25), 0.5);
+}
+
+#[test]
+fn only_a_learner_that_was_built_for_the_policy_may_correct_it() {
+    let adapting =
+        |gain| Settings::adapting(&INTERFACE, load(&image(gain, 1)).image().id(), &[0.5]);
+    for (settings, command, fault) in [
+        (adapting(1.0), 0.5, None),
+        (adapting(2.0), SAFE, Some(Fault::OtherLearner)),
+        (Settings::from_scratch(&INTERFACE, 100), SAFE, Some(Fault::OtherLearner)),
+    ] {
+        let settings = settings.unwrap();
+        let mut memory = vec![0.0; settings.memory_len().unwrap()];
+        let Bench { rig, mut control, mut policy } = Bench::new(INTERFACE, &image(1.0, 1));
+        let mut actor = Adaptive {
+            policy: &mut policy,
+            learner: &mut Learner::new(&settings, &mut memory).unwrap(),
+            rng: &mut DefaultRng::seed_from_u64(0),
+        };
+        control.arm(&mut actor).unwrap();
+        control.poll(&mut actor);
+        assert_eq!((rig.last_command(), control.fault()), (command, fault));
+    }
 }
 
 #[test]

@@ -23,7 +23,6 @@ use crate::adaptive::Bmc;
 use crate::error::ensure;
 use crate::features::{BuiltIn, Feature, Features};
 use crate::linear::Trace;
-use crate::memory::copy;
 use crate::referee::Referee;
 use crate::settings::Layout;
 use crate::{Error, Evidence, Linear, RowRing, Settings, explore};
@@ -230,9 +229,7 @@ impl<'m, F: Features> Learner<'m, F> {
         self.flow.pending =
             if outcome == Outcome::Continuing { Pending::Acted } else { Pending::Nothing };
         if !self.flow.deferred {
-            // At an episode's end, the n steps that were waiting for more rewards are all due.
-            let due = usize::from(self.settings.n_step) * (1 + usize::from(self.settings.replays));
-            (0..=due).all(|_| self.update(rng));
+            self.update_for_step(rng);
         }
         Ok(())
     }
@@ -276,7 +273,7 @@ impl<'m, F: Features> Learner<'m, F> {
     /// head. It needs [`Settings::masks`].
     pub fn allow(&mut self, allowed: &[bool]) -> Result<(), Error> {
         Error::check_len(if self.settings.masks { self.layout.options } else { 0 }, allowed.len())?;
-        copy(&[], self.allowed);
+        self.allowed.fill(0.0);
         explore::mask(self.allowed, allowed);
         Ok(())
     }

@@ -84,6 +84,14 @@ impl<F: Features> Learner<'_, F> {
         true
     }
 
+    /// Makes the waiting updates, but no more than one step can bring due.
+    #[inline]
+    pub fn update_for_step(&mut self, rng: &mut impl Rng) {
+        // At an episode's end, the n steps that were waiting for more rewards are all due.
+        let due = usize::from(self.settings.n_step) * (1 + usize::from(self.settings.replays));
+        (0..=due).all(|_| self.update(rng));
+    }
+
     fn refresh_copies(&mut self) {
         self.progress.updates = self.progress.updates.wrapping_add(1);
         let is_due = |every: u32| self.progress.updates.checked_rem(every) == Some(0);

@@ -134,7 +134,10 @@ impl Settings {
                 (false, None) => head.span.is_usable(),
                 (false, Some(_)) => head.span.low <= head.span.high,
             };
-            let has_options = (1..=MAX_OPTIONS).contains(&head.options);
+            // An even number of corrections would reach further down than up.
+            let is_lopsided =
+                self.adaptation.is_some() && !head.span.discrete && head.options.is_multiple_of(2);
+            let has_options = (1..=MAX_OPTIONS).contains(&head.options) && !is_lopsided;
             ensure(has_range && has_options, Error::InvalidAction { index })?;
             ensure(head.bound == 0.0 || is_positive(head.bound), Error::InvalidBound { index })?;
         }

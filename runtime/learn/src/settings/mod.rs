@@ -62,8 +62,8 @@ pub struct Head {
     /// The action's range, which nothing that the learner does leaves.
     pub span: Span,
     /// A discrete action has one option for each value. A continuous one has this many levels
-    /// across its range or, when adapting, this many corrections: none, then −, +, −, + and so on
-    /// out to the bound.
+    /// across its range or, when adapting, an odd number of corrections: none, then −, +, −, + and
+    /// so on out to the bound.
     pub options: u16,
     /// When adapting, how far the action may be from the policy's. Zero leaves it alone.
     pub bound: f32,

@@ -146,7 +146,15 @@ fn the_ring_holds_the_action_that_was_applied() {
 fn unsound_settings_are_refused() {
     let good = || Settings::adapting(&SLIDER, 7, &[0.5]).unwrap();
     let unbounded = Settings::adapting(&SLIDER, 7, &[f32::INFINITY]).unwrap();
+    let with_options = |options| {
+        let mut settings = good();
+        settings.heads[0].options = options;
+        settings
+    };
+    assert!(with_options(5).memory_len().is_ok());
+    assert!(Settings { adaptation: None, ..with_options(4) }.memory_len().is_ok());
     for (settings, error) in [
+        (with_options(4), Error::InvalidAction { index: 0 }),
         (unbounded, Error::InvalidBound { index: 0 }),
         (Settings { step_size: Schedule::constant(1.5), ..good() }, Error::NotAFraction),
         (Settings { discount: f32::NAN, ..good() }, Error::NotAFraction),
