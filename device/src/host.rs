@@ -32,10 +32,13 @@ self_cell::self_cell! {
     }
 }
 
+/// The [`Port`] of an agent that runs in this process.
 #[derive(Default)]
-struct Queues {
-    to_agent: VecDeque<u8>,
-    to_host: VecDeque<u8>,
+pub struct Queues {
+    /// What the agent has yet to read.
+    pub to_agent: VecDeque<u8>,
+    /// What it has written.
+    pub to_host: VecDeque<u8>,
 }
 
 impl Port for Queues {

@@ -26,6 +26,7 @@ mod wire;
 pub use device::{Device, Record};
 pub use error::Error;
 pub use home::Storage;
+pub use host::Queues;
 pub use name::{DeviceName, Machine};
 pub use qemu::Qemu;
 pub use renode::renode_command;

@@ -73,7 +73,7 @@ impl Link {
         self.outgoing.truncate(len.ok_or(Refusal::Malformed)?);
 
         let len = self.exchange(matches!(request, Request::Hello))?;
-        let payload = &self.decoded[3..len - 4];
+        let payload = &self.decoded[frame::HEAD..][..len - frame::OVERHEAD];
         let (verdict, body) = postcard::take_from_bytes::<Result<(), Refusal>>(payload)
             .map_err(|_| Error::BadReply)?;
         Ok(verdict.map(|()| body)?)

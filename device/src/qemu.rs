@@ -79,11 +79,6 @@ impl Qemu {
         qemu.stream.set_write_timeout(Some(qemu.patience())).map_err(Error::Lost)?;
         Ok(qemu)
     }
-
-    /// The emulator's process id.
-    pub fn id(&self) -> u32 {
-        self.emulator.child.id()
-    }
 }
 
 impl Wire for Qemu {

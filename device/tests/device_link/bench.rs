@@ -1,14 +1,13 @@
 //! An agent at the far end of a wire that a test can damage, on flash that it can cut.
 
 use std::cell::RefCell;
-use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::rc::Rc;
 use std::time::Duration;
 
-use haltere_agent::{Agent, Change, Config, Port, Slots, Speed, Watched, link_buffer_len};
+use haltere_agent::{Agent, Change, Config, Slots, Speed, Watched, link_buffer_len};
 use haltere_control::{ControlLoop, Mode, memory_len};
-use haltere_device::{Device, Error, Wire};
+use haltere_device::{Device, Error, Queues, Wire};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
@@ -19,23 +18,6 @@ const POLICIES: Slots = Slots { start: 0, slot_len: 96 << 10 };
 const LEARNED: Slots = Slots { start: POLICIES.end(), slot_len: 128 << 10 };
 
 type Flash = Watched<Chip, Box<dyn FnMut(Change) -> bool>>;
-
-#[derive(Default)]
-struct Queues {
-    to_agent: VecDeque<u8>,
-    to_host: VecDeque<u8>,
-}
-
-impl Port for Queues {
-    fn read(&mut self) -> Option<u8> {
-        self.to_agent.pop_front()
-    }
-
-    fn write(&mut self, bytes: &[u8]) -> usize {
-        self.to_host.extend(bytes);
-        bytes.len()
-    }
-}
 
 pub struct Board {
     pub config: Config,

@@ -187,6 +187,33 @@ fn learning_is_off_until_firmware_states_a_bound_and_then_keeps_it() {
 }
 
 #[test]
+fn storing_the_running_policy_again_keeps_what_is_not_yet_saved() {
+    let same = image(1.0, 1);
+    for weights_in_ram in [false, true] {
+        let bench = armed(|config| {
+            (config.adapt, config.weights_in_ram) = (Some(ADAPT), weights_in_ram);
+            // Two copies a slot.
+            config.policies.slot_len = (2 * (same.len() as u32 + 80)).next_multiple_of(256);
+        });
+        (0..101).for_each(|_| bench.board().run_period());
+        let (mut device, mut steps) = (bench.connect(), learned_steps(&bench));
+        assert!((90..ADAPT.save_every_steps).contains(&steps));
+        for update in 0..4 {
+            if update == 1 { device.roll_back() } else { device.flash(&same) }.unwrap();
+            assert!(learned_steps(&bench) > steps);
+            steps = learned_steps(&bench);
+        }
+
+        // Arming again erases the slot that the policy was first loaded from.
+        bench.board().agent.disarm();
+        bench.board().agent.arm().unwrap();
+        commands(&bench);
+        bench.board().run_period();
+        assert_eq!(commands(&bench), [0.5]);
+    }
+}
+
+#[test]
 fn power_cut_during_a_save_leaves_the_old_or_the_new_learned_state() {
     // The slots' own tests cut at every word. This takes the start, the end and a spread between.
     let run = |cut: Option<(u32, _)>| {

@@ -9,8 +9,11 @@ use crc::{CRC_32_ISCSI, Crc};
 /// The version of the link. Every later one keeps the framing, so that a mismatch can be named.
 pub const VERSION: u8 = 1;
 
+/// The bytes of a decoded frame before its payload.
+pub const HEAD: usize = 3;
+
 /// The bytes of a decoded frame that are not payload.
-pub const OVERHEAD: usize = 7;
+pub const OVERHEAD: usize = HEAD + size_of::<u32>();
 
 pub(crate) static CRC: Crc<u32> = Crc::<u32>::new(&CRC_32_ISCSI);
 

@@ -44,6 +44,17 @@ impl Reply<'_> {
         Ok(())
     }
 
+    /// Appends up to `len` bytes of `whole` from `offset` on: as many as there are and as fit.
+    pub(crate) fn push_piece(
+        &mut self,
+        whole: &[u8],
+        offset: u32,
+        len: u32,
+    ) -> Result<(), Refusal> {
+        let rest = whole.get(offset as usize..).unwrap_or_default();
+        self.push_bytes(rest.get(..self.room().min(len as usize)).unwrap_or(rest))
+    }
+
     /// The bytes that still fit.
     pub fn room(&self) -> usize {
         self.buffer.len().saturating_sub(self.len)

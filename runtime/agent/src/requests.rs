@@ -35,8 +35,7 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
             Request::RollBack => self.roll_back(),
             Request::Read { offset, len } => {
                 let image = self.policies.current(&self.flash).ok_or(Refusal::NoPolicy)?;
-                let rest = image.get(offset as usize..).unwrap_or_default();
-                reply.push_bytes(rest.get(..reply.room().min(len as usize)).unwrap_or(rest))
+                reply.push_piece(image, offset, len)
             }
             Request::UseStored => self.load_stored(),
             Request::Unload => {

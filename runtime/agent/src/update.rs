@@ -96,6 +96,7 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
 
     pub fn store(&mut self, image: &[u8]) -> Result<(), Refusal> {
         self.require_disarmed()?;
+        self.keep_learned();
         self.begin(Purpose::Store, image.len() as u32)?;
         self.write(0, image)?;
         self.finish()
@@ -137,9 +138,15 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
             Successor::Previous => self.policies.roll_back(&mut self.flash)?,
         }
         self.stored = Some(Ok(identity(image)));
+        let armed = self.is_armed();
+        if armed && self.workspace.loaded().map(identity) == Some(identity(image)) {
+            // It is the policy that is running, so what was learned since the last save still holds.
+            // SAFETY: as above.
+            unsafe { self.workspace.run_in_place(image) };
+            return Ok(());
+        }
         // SAFETY: as above.
         unsafe { self.workspace.adopt(image, self.config.weights_in_ram) }?;
-        let armed = self.is_armed();
         if let Some(control) = self.control.as_mut().filter(|_| armed) {
             self.workspace.user = User::Robot;
             control.hand_over(&self.workspace)?;

@@ -58,8 +58,12 @@ pub fn check_memory(image: &Image, available: usize) -> Result<(), Refusal> {
     if needed <= available {
         return Ok(());
     }
-    let bytes = |words: usize| u32::try_from(words.saturating_mul(4)).unwrap_or(u32::MAX);
-    Err(Refusal::TooLittleMemory { needed: bytes(needed), available: bytes(available) })
+    Err(Refusal::TooLittleMemory { needed: in_bytes(needed), available: in_bytes(available) })
+}
+
+/// A count of words as the link states it.
+pub(crate) fn in_bytes(words: usize) -> u32 {
+    u32::try_from(words.saturating_mul(size_of::<f32>())).unwrap_or(u32::MAX)
 }
 
 impl<'m> Workspace<'m> {
@@ -82,7 +86,7 @@ impl<'m> Workspace<'m> {
     }
 
     pub fn bytes(&self) -> u32 {
-        u32::try_from(self.len * size_of::<f32>()).unwrap_or(u32::MAX)
+        in_bytes(self.len)
     }
 
     pub fn unload(&mut self) {
@@ -123,15 +127,24 @@ impl<'m> Workspace<'m> {
                 copy.copy_from_slice(bytes);
                 self.adopt_inbox(bytes.len())?;
             }
-            None => {
-                // SAFETY: only the lifetime changes, and the caller vouches for that.
-                self.image = Some(unsafe { core::mem::transmute::<Image<'_>, Image<'m>>(image) })
-            }
+            // SAFETY: the caller's promise.
+            None => unsafe { self.run_in_place(image) },
         }
         if let Some(policy) = self.parts().policy {
             policy.into_scratch().fill(0.0);
         }
         Ok(())
+    }
+
+    /// Runs from `image`'s own bytes, unless from a copy in RAM. State and learner stay as they are.
+    ///
+    /// # Safety
+    /// As for [`adopt`](Self::adopt).
+    pub unsafe fn run_in_place(&mut self, image: Image<'_>) {
+        if self.reserved == 0 {
+            // SAFETY: only the lifetime changes, and the caller vouches for that.
+            self.image = Some(unsafe { core::mem::transmute::<Image<'_>, Image<'m>>(image) });
+        }
     }
 
     /// Runs the loaded image's self-test, and unloads it if that fails or it has no room.

@@ -8,6 +8,7 @@ pub use messages::{Refusal, Request, Source, Step};
 
 use crate::protocol::PIECE_MULTIPLE;
 use crate::storage::{Erase, Store};
+use crate::workspace::in_bytes;
 use crate::{MappedFlash, Reply};
 
 /// The RAM that a learner takes beside its [`Settings::memory_len`], at most, on any target.
@@ -65,10 +66,9 @@ impl Learning {
         memory: &mut [f32],
     ) -> Result<u32, Refusal> {
         let row_len = usize::from(settings.observations) + settings.heads.len();
-        let bytes = |words: usize| u32::try_from(words).unwrap_or(u32::MAX).saturating_mul(4);
-        let needed = bytes(settings.memory_len()?.saturating_add(row_len + FIXED_BYTES / 4));
-        if needed > bytes(memory.len()) {
-            let given = bytes(memory.len());
+        let needed = in_bytes(settings.memory_len()?.saturating_add(row_len + FIXED_BYTES / 4));
+        let given = in_bytes(memory.len());
+        if needed > given {
             return Err(haltere_learn::Error::MemoryTooSmall { needed, given }.into());
         }
         self.learner.start(settings, memory.get_mut(row_len..).unwrap_or_default())?;
@@ -132,18 +132,15 @@ impl Learning {
                 reply.push(&bytes)
             }
             Request::Read { source: Source::Stored, offset, len } => {
-                let rest = stored.ok_or(Refusal::NothingSaved)?.get(offset as usize..);
-                let rest = rest.unwrap_or_default();
-                reply.push_bytes(rest.get(..reply.room().min(len as usize)).unwrap_or(rest))
-            }
-            Request::Forget if stored.is_none() => {
-                self.rng = None;
-                Ok(())
+                reply.push_piece(stored.ok_or(Refusal::NothingSaved)?, offset, len)
             }
             Request::Forget => {
                 self.rng = None;
-                store.begin(flash, 0, Erase::Spare)?;
-                Ok(store.commit(flash)?)
+                if stored.is_some() {
+                    store.begin(flash, 0, Erase::Spare)?;
+                    store.commit(flash)?;
+                }
+                Ok(())
             }
             _ => self.with(memory, |learner, rng, row| match request {
                 Request::Step { step, observation } => {
