@@ -13,10 +13,12 @@ const BOARDS: [(&str, &str); 4] = [
     ("stm32f4", "thumbv7em-none-eabihf"),
 ];
 
-const SOURCES: [&str; 10] = [
+const SOURCES: [&str; 12] = [
+    "firmware/Cargo.lock",
     "firmware/Cargo.toml",
     "firmware/boards",
     "runtime/Cargo.toml",
+    "runtime/build.rs",
     "runtime/src",
     "runtime/agent/Cargo.toml",
     "runtime/agent/src",
@@ -75,6 +77,8 @@ fn build(board: &str, target: &str, target_dir: &Path) -> std::io::Result<Vec<u8
     if output.status.success() {
         return fs::read(target_dir.join(target).join("release").join(package));
     }
+    // The cause may pass, as a download's does. A path that is not there makes cargo try again.
+    println!("cargo::rerun-if-changed={}", target_dir.join("retry").display());
     // Compiling policies and the other devices still work.
     println!("cargo::warning=the firmware for {board} did not build:");
     for line in String::from_utf8_lossy(&output.stderr).lines().take(20) {
