@@ -38,6 +38,6 @@ pub use mountain_car::{MountainCar, MountainCarContinuous};
 pub use nearest::Nearest;
 pub use parameter::{Kind, Parameter, ParameterError};
 pub use pendulum::Pendulum;
-pub use plant::{Plant, SUCCESS, Step, TIMEOUT, uniform};
+pub use plant::{Location, Plant, SUCCESS, Step, TIMEOUT, uniform};
 pub use quadrotor::Quadrotor;
 pub use rand_core::Rng;

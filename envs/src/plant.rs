@@ -10,6 +10,9 @@ pub const SUCCESS: &str = "success";
 /// The [verdict](Plant::verdict) on an episode that has neither reached its goal nor failed.
 pub const TIMEOUT: &str = "timeout";
 
+/// Metres east, north and up.
+pub type Location = [f64; 3];
+
 /// What one control period earned, and how it ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Step {
@@ -57,6 +60,16 @@ pub trait Plant {
     /// [`TIMEOUT`] or the name of a failure.
     fn verdict(&self) -> Option<&'static str> {
         None
+    }
+
+    /// Where a vehicle is, so that a training report can draw its paths.
+    fn location(&self) -> Option<Location> {
+        None
+    }
+
+    /// Lines to draw beside those paths, such as kerbs and the goal.
+    fn landmarks(&self) -> &'static [&'static [Location]] {
+        &[]
     }
 
     /// What [`configure`](Self::configure) can change.

@@ -8,7 +8,7 @@ use core::f64::consts::{FRAC_PI_2, PI};
 use libm::{exp, sincos, sqrt};
 
 use crate::plant::write;
-use crate::{Channel, Interface, Parameter, Plant, Rng, SUCCESS, Step, TIMEOUT, uniform};
+use crate::{Channel, Interface, Location, Parameter, Plant, Rng, SUCCESS, Step, TIMEOUT, uniform};
 
 const GRAVITY: f64 = 9.81;
 const MASS: f64 = 0.027;
@@ -225,6 +225,16 @@ impl Plant for Quadrotor {
         } else {
             TIMEOUT
         })
+    }
+
+    fn location(&self) -> Option<Location> {
+        Some(self.position)
+    }
+
+    /// A cross on the target, whose arms reach as far as counts as success.
+    fn landmarks(&self) -> &'static [&'static [Location]] {
+        const ARM: f64 = TOLERANCE;
+        &[&[[-ARM, 0.0, 0.0], [ARM, 0.0, 0.0]], &[[0.0, -ARM, -ARM], [0.0, ARM, ARM]]]
     }
 
     fn parameters(&self) -> &'static [Parameter] {

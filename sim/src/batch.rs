@@ -1,12 +1,15 @@
 //! Running copies of a task, with time limits and seeded episodes.
 
-use haltere_envs::{Channel, Outcome, Step};
+use haltere_envs::{Channel, Location, Outcome, Step};
 use rand_core::{Rng, SeedableRng};
 use rand_xoshiro::SplitMix64;
 use serde::Serialize;
 
 use crate::simulator::Simulator;
 use crate::{Error, Task};
+
+/// The most places that an [`Env::path`] holds.
+const MAX_PATH: usize = 4096;
 
 /// The seed of the episode numbered `episode` in a run seeded with `seed`. Runs with neighbouring
 /// seeds share no episodes.
@@ -36,6 +39,7 @@ struct Copies {
     observations: Vec<f32>,
     steps: Vec<Step>,
     episodes: Vec<Episode>,
+    running: Vec<bool>,
 }
 
 impl Copies {
@@ -51,6 +55,7 @@ impl Copies {
             observations: vec![0.0; count * width],
             steps: vec![Step::new(0.0, false); count],
             episodes: vec![Episode::default(); count],
+            running: vec![true; count],
         })
     }
 
@@ -85,8 +90,9 @@ impl Copies {
 
     fn step(&mut self, actions: &[f32]) -> Result<(), Error> {
         self.check(actions)?;
-        self.simulator.step(actions, &mut self.observations, &mut self.steps)?;
-        for (index, (step, episode)) in self.steps.iter_mut().zip(&mut self.episodes).enumerate() {
+        self.simulator.step(&self.running, actions, &mut self.observations, &mut self.steps)?;
+        let copies = self.steps.iter_mut().zip(&mut self.episodes).enumerate();
+        for (index, (step, episode)) in copies.filter(|(index, _)| self.running[*index]) {
             episode.steps += 1;
             episode.total_reward += step.reward;
             if step.outcome == Outcome::Continuing && episode.steps >= self.time_limit {
@@ -101,38 +107,51 @@ impl Copies {
 }
 
 /// One copy of a task. Call [`reset`](Self::reset) before each episode.
-pub struct Env(Copies);
+pub struct Env {
+    copy: Copies,
+    path: Vec<Location>,
+}
 
 impl Env {
     pub(crate) fn new(task: &Task) -> Result<Self, Error> {
-        Copies::new(task, 1).map(Self)
+        Ok(Self { copy: Copies::new(task, 1)?, path: Vec::new() })
     }
 
     /// Starts the episode that `seed` stands for, and gives its first observation.
     pub fn reset(&mut self, seed: u64) -> Result<&[f32], Error> {
-        self.0.reset(0, seed)?;
+        self.copy.reset(0, seed)?;
+        self.path.clear();
+        self.path.extend(self.copy.simulator.location(0));
         Ok(self.observation())
     }
 
     /// Holds `action` for one control period.
     pub fn step(&mut self, action: &[f32]) -> Result<Step, Error> {
-        self.0.step(action)?;
-        Ok(self.0.steps[0])
+        self.copy.step(action)?;
+        self.path.truncate(MAX_PATH - 1);
+        self.path.extend(self.copy.simulator.location(0));
+        Ok(self.copy.steps[0])
     }
 
     /// The latest observation.
     pub fn observation(&self) -> &[f32] {
-        &self.0.observations
+        &self.copy.observations
     }
 
     /// The episode so far.
     pub fn episode(&self) -> Episode {
-        self.0.episodes[0]
+        self.copy.episodes[0]
+    }
+
+    /// Where the plant has been in this episode, if it says. A very long path skips from its first
+    /// few thousand places to the latest.
+    pub fn path(&self) -> &[Location] {
+        &self.path
     }
 
     /// How many numbers an action has.
     pub fn action_len(&self) -> usize {
-        self.0.actions.len()
+        self.copy.actions.len()
     }
 }
 
@@ -167,6 +186,12 @@ impl Batch {
     pub fn start(&mut self, index: usize, episode: u64) -> Result<(), Error> {
         self.started = episode;
         self.restart(index)
+    }
+
+    /// Stops stepping one copy for good, so that it costs no more time.
+    pub(crate) fn retire(&mut self, index: usize) {
+        self.copies.running[index] = false;
+        self.copies.steps[index] = Step::new(0.0, false);
     }
 
     /// How many copies there are.

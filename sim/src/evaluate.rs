@@ -1,6 +1,7 @@
 //! Seeded episodes under a controller.
 
 use std::collections::BTreeMap;
+use std::ops::Deref;
 
 use haltere_envs::{Outcome, SUCCESS, Step};
 
@@ -85,27 +86,48 @@ pub fn evaluate_batched(
     while firsts.contains(&None) {
         act(batch.observations(), &mut actions).map_err(Error::Controller)?;
         batch.step(&actions)?;
-        for &(index, episode) in batch.finished() {
-            firsts[index].get_or_insert(episode);
+        for (index, episode) in batch.finished().to_vec() {
+            firsts[index] = Some(episode);
+            batch.retire(index);
         }
     }
     Ok(Evaluation { episodes: firsts.into_iter().flatten().collect() })
 }
 
-/// The observations, row after row, that `controller` meets in the first `episodes` of `seed`.
+/// Observations in time order. As a slice, it is their values.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Observations {
+    /// One row after another.
+    pub values: Vec<f32>,
+    /// The rows at which an episode starts, in order.
+    pub episode_starts: Vec<usize>,
+}
+
+impl Deref for Observations {
+    type Target = [f32];
+
+    fn deref(&self) -> &[f32] {
+        &self.values
+    }
+}
+
+/// The observations that `controller` meets in the first `episodes` of `seed`.
 pub fn visited_observations(
     task: &Task,
     controller: &mut (impl Controller + ?Sized),
     episodes: usize,
     seed: u64,
-) -> Result<Vec<f32>, Error> {
+) -> Result<Observations, Error> {
     let mut env = task.env()?;
-    let mut rows = Vec::new();
+    let (mut seen, mut rows) = (Observations::default(), 0);
     for index in 0..episodes as u64 {
-        let keep = |transition: Transition<'_>| rows.extend(transition.observation);
-        rollout(&mut env, controller, episode_seed(seed, index), keep)?;
+        seen.episode_starts.push(rows);
+        rollout(&mut env, controller, episode_seed(seed, index), |transition| {
+            seen.values.extend(transition.observation);
+            rows += 1;
+        })?;
     }
-    Ok(rows)
+    Ok(seen)
 }
 
 /// Finished episodes. Its statistics are NaN if there are none.

@@ -1,6 +1,6 @@
 //! Where copies of a task are stepped.
 
-use haltere_envs::{Plant, Step};
+use haltere_envs::{Location, Plant, Step};
 use rand_core::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
@@ -11,15 +11,21 @@ use crate::setting::Setting;
 pub(crate) trait Simulator: Send {
     fn reset(&mut self, index: usize, seed: u64, observation: &mut [f32]) -> Result<(), Error>;
 
-    /// `actions` and `observations` hold one row for each copy.
+    /// Each slice holds one row for each copy. The rows of those that are not `running` stay as
+    /// they are.
     fn step(
         &mut self,
+        running: &[bool],
         actions: &[f32],
         observations: &mut [f32],
         steps: &mut [Step],
     ) -> Result<(), Error>;
 
     fn verdict(&self, index: usize) -> Option<&'static str>;
+
+    fn location(&self, _index: usize) -> Option<Location> {
+        None
+    }
 }
 
 pub(crate) type BoxPlant = Box<dyn Plant + Send>;
@@ -52,23 +58,26 @@ impl Simulator for Plants {
 
     fn step(
         &mut self,
+        running: &[bool],
         actions: &[f32],
         observations: &mut [f32],
         steps: &mut [Step],
     ) -> Result<(), Error> {
-        let count = self.copies.len();
-        let actions = actions.chunks(actions.len() / count);
-        let observations = observations.chunks_mut(observations.len() / count);
-        for (((plant, rng), step), (action, observation)) in
-            self.copies.iter_mut().zip(steps).zip(actions.zip(observations))
+        let (width, seen) = (actions.len() / running.len(), observations.len() / running.len());
+        for (index, (plant, rng)) in
+            self.copies.iter_mut().enumerate().filter(|(at, _)| running[*at])
         {
-            *step = plant.step(action, rng);
-            plant.observe(observation);
+            steps[index] = plant.step(&actions[index * width..][..width], rng);
+            plant.observe(&mut observations[index * seen..][..seen]);
         }
         Ok(())
     }
 
     fn verdict(&self, index: usize) -> Option<&'static str> {
         self.copies[index].0.verdict()
+    }
+
+    fn location(&self, index: usize) -> Option<Location> {
+        self.copies[index].0.location()
     }
 }

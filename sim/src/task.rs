@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use haltere_envs::{self as envs, Interface, Kind, Parameter, Plant};
+use haltere_envs::{self as envs, Interface, Kind, Location, Parameter, Plant};
 
 use crate::gym::{self, Gym};
 use crate::setting::{self, Setting};
@@ -145,6 +145,11 @@ impl Task {
         &self.name
     }
 
+    /// Whether it is stepped in Python, which is far slower.
+    pub fn is_in_python(&self) -> bool {
+        matches!(self.source, Source::Gym(_))
+    }
+
     /// Names, bounds and control period.
     pub fn interface(&self) -> Interface<'static> {
         self.ask(|plant| plant.interface(), |gym| gym.interface)
@@ -168,6 +173,11 @@ impl Task {
     /// The mean return at which it counts as solved, if there is one.
     pub fn solved_at(&self) -> Option<f64> {
         self.ask(|plant| plant.solved_at(), |gym| gym.solved_at)
+    }
+
+    /// Lines to draw beside an [`Env::path`].
+    pub fn landmarks(&self) -> &'static [&'static [Location]] {
+        self.ask(|plant| plant.landmarks(), |_| &[])
     }
 
     /// One copy, whose episodes the caller starts.

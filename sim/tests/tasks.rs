@@ -117,3 +117,17 @@ fn each_episode_draws_its_own_value_from_a_range() {
     assert!(refusal("Intersection", &["actions=continuous..commands"]).contains("one value"));
     assert!(refusal("Pendulum-v1", &["mass=0..2"]).contains("from 0.01"));
 }
+
+#[test]
+fn a_path_has_the_start_and_each_step_of_the_latest_episode() {
+    let mut env = Task::new("Quadrotor", &[] as &[&str]).unwrap().env().unwrap();
+    for seed in 0..2 {
+        let mut seen = vec![env.reset(seed).unwrap()[..3].to_vec()];
+        for _ in 0..5 {
+            env.step(&[0.0; 4]).unwrap();
+            seen.push(env.observation()[..3].to_vec());
+        }
+        let path = env.path().iter().map(|place| place.map(|part| part as f32).to_vec());
+        assert_eq!(path.collect::<Vec<_>>(), seen);
+    }
+}

@@ -22,3 +22,17 @@ fn each_succeeds_and_replays_exactly_on_the_emulated_chip() {
         assert_eq!(host["mean_return"], chip["mean_return"], "{options}");
     }
 }
+
+#[test]
+fn a_report_maps_the_paths_driven_and_flown() {
+    let sandbox = Sandbox::new();
+    // Each map has a dot for each of 24 episodes.
+    for (task, maps) in [("Intersection", 1), ("Quadrotor", 2), ("Pendulum-v1", 0)] {
+        let brief = ["--algo=ppo", "--steps=256", "--set=eval_episodes=1"];
+        sandbox.ok(&[&["train", task, "--out", task][..], &brief].concat());
+        let page = String::from_utf8(sandbox.read(&format!("{task}/report.html"))).unwrap();
+        let paths = page.split("<h2>").find(|part| part.starts_with("Paths")).unwrap_or_default();
+        let count = |text| paths.matches(text).count();
+        assert_eq!((count("<svg"), count("<circle")), (maps, 24 * maps), "{task}");
+    }
+}

@@ -11,7 +11,9 @@ use libm::{atan, sincos, tan};
 use self::road::{GOAL, LANE_WIDTH, Place, Pose};
 use self::traffic::{Car, Traffic};
 use crate::plant::{choice, only, wrap_angle, write};
-use crate::{Interface, Kind, Nearest, Parameter, Plant, Rng, SUCCESS, Step, TIMEOUT, uniform};
+use crate::{
+    Interface, Kind, Location, Nearest, Parameter, Plant, Rng, SUCCESS, Step, TIMEOUT, uniform,
+};
 
 const DT: f64 = 0.1;
 const WHEELBASE: f64 = 2.7;
@@ -202,6 +204,15 @@ impl Plant for Intersection {
 
     fn verdict(&self) -> Option<&'static str> {
         self.ending().or(Some(TIMEOUT))
+    }
+
+    fn location(&self) -> Option<Location> {
+        let [east, north] = self.position();
+        Some([east, north, 0.0])
+    }
+
+    fn landmarks(&self) -> &'static [&'static [Location]] {
+        road::kerbs(self.setup.is_crossroads)
     }
 
     fn parameters(&self) -> &'static [Parameter] {

@@ -4,6 +4,8 @@ use core::f64::consts::{FRAC_PI_2, PI};
 
 use libm::{atan2, sincos, sqrt};
 
+use crate::Location;
+
 pub const LANE_WIDTH: f64 = 3.5;
 /// From a road's centre line to the middle of a lane. Traffic keeps right.
 pub const LANE: f64 = LANE_WIDTH / 2.0;
@@ -77,4 +79,18 @@ pub fn waypoint(along: f64) -> [f64; 2] {
 /// Whether a point is on the road. A T-junction has no northern arm.
 pub fn is_paved([x, y]: [f64; 2], is_crossroads: bool) -> bool {
     y.abs() <= LANE_WIDTH || (x.abs() <= LANE_WIDTH && (is_crossroads || y < 0.0))
+}
+
+/// The edges of what [`is_paved`], as far out as the route goes.
+pub fn kerbs(is_crossroads: bool) -> &'static [&'static [Location]] {
+    const FAR: f64 = 28.0;
+    const fn corner(east: f64, north: f64) -> [Location; 3] {
+        let (x, y) = (east * LANE_WIDTH, north * LANE_WIDTH);
+        [[east * FAR, y, 0.0], [x, y, 0.0], [x, north * FAR, 0.0]]
+    }
+    const CROSSROADS: &[&[Location]] =
+        &[&corner(-1.0, -1.0), &corner(1.0, -1.0), &corner(-1.0, 1.0), &corner(1.0, 1.0)];
+    const T_JUNCTION: &[&[Location]] =
+        &[CROSSROADS[0], CROSSROADS[1], &[[-FAR, LANE_WIDTH, 0.0], [FAR, LANE_WIDTH, 0.0]]];
+    if is_crossroads { CROSSROADS } else { T_JUNCTION }
 }

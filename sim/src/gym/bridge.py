@@ -4,9 +4,9 @@ The arguments are its id and KEY=VALUE pairs for its constructor. Numbers are li
 request is a letter and its fields. A reply is a byte (0, or 1 for a traceback), a u32 length, and
 that many bytes. The first reply is not asked for: it describes the environment in JSON.
 
-    R  u32 index, u64 seed          ->  f32 observation[]
-    S  u32 count, f32 actions[][]   ->  count times: f64 reward, u8 outcome, u8 verdict,
-                                        f32 observation[]
+    R  u32 index, u64 seed                       ->  f32 observation[]
+    S  u32 count, u8 running[], f32 actions[][]  ->  for each that is running: f64 reward,
+                                                     u8 outcome, u8 verdict, f32 observation[]
 """
 
 import ast
@@ -17,6 +17,7 @@ import struct
 import sys
 import traceback
 from collections.abc import Callable, Iterator
+from itertools import compress
 from typing import Any, BinaryIO
 
 
@@ -145,9 +146,10 @@ def serve(requests: BinaryIO, reply: Callable[[bytes], None]) -> None:
             reply(observations.encode(envs[index].reset(seed=seed % 2**32)[0]))
             continue
         (count,) = struct.unpack("<I", requests.read(4))
+        running = requests.read(count)
         rows = np.frombuffer(requests.read(4 * count * actions.size), "<f4").reshape(count, -1)
         results = []
-        for env, row in zip(envs, rows, strict=False):
+        for env, row in compress(zip(envs, rows, strict=False), running):
             seen, reward, terminated, truncated, info = env.step(actions.decode(row))
             outcome = 1 if terminated else 2 if truncated else 0
             verdict = 1 + bool(info["is_success"]) if "is_success" in info else 0

@@ -131,17 +131,21 @@ impl Simulator for Bridge {
 
     fn step(
         &mut self,
+        running: &[bool],
         actions: &[f32],
         observations: &mut [f32],
         steps: &mut [Step],
     ) -> Result<(), Error> {
         let actions: Vec<u8> = actions.iter().flat_map(|value| value.to_le_bytes()).collect();
-        let reply = ask(&mut self.child, &[b"S", &(steps.len() as u32).to_le_bytes(), &actions])?;
+        let flags: Vec<u8> = running.iter().map(|&running| running.into()).collect();
+        let reply =
+            ask(&mut self.child, &[b"S", &(steps.len() as u32).to_le_bytes(), &flags, &actions])?;
         let width = self.gym.interface.observations.len();
         let results = reply
             .chunks(RESULT_LEN + 4 * width)
             .filter_map(<[u8]>::split_first_chunk::<RESULT_LEN>);
         let copies = steps.iter_mut().zip(&mut self.verdicts).zip(observations.chunks_mut(width));
+        let copies = copies.zip(running).filter_map(|(copy, running)| running.then_some(copy));
         for ((&[reward @ .., outcome, success], seen), ((step, verdict), observation)) in
             results.zip(copies)
         {

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::Setup;
 use crate::distributions::uniform_from_normal;
-use crate::experience::{Batch, Replay, World};
+use crate::experience::{Batch, Noise, Replay, World};
 use crate::policy::ActionSpace;
 use crate::run::{Archive, Progress};
 use crate::{Error, Random};
@@ -83,6 +83,24 @@ impl OffPolicy {
         })
     }
 
+    /// [`Self::step`] for continuous actions, which `choose` makes from the inputs and the noise.
+    /// In the warm-up they are uniform over the bounds instead, and as smooth in time as the noise.
+    pub fn explore(
+        &mut self,
+        noise: &mut Noise,
+        choose: impl FnOnce(&[f32], &[f32]) -> Vec<f32>,
+        progress: &mut Progress,
+    ) -> Result<u64, Error> {
+        let actions = if self.warming_up(progress) {
+            noise.values().iter().map(|&noise| 2.0 * uniform_from_normal(noise) - 1.0).collect()
+        } else {
+            choose(self.world.inputs(), noise.values())
+        };
+        let updates = self.step(&actions, progress)?;
+        noise.advance(self.world.outcomes());
+        Ok(updates)
+    }
+
     /// Fills [`Self::batch`].
     pub fn draw(&mut self) {
         if self.online {
@@ -100,9 +118,4 @@ impl OffPolicy {
         archive.value("replay", &mut self.replay)?;
         archive.value("random", &mut self.random)
     }
-}
-
-/// Continuous actions for the warm-up: uniform over the bounds, and as smooth in time as `noise`.
-pub fn random_actions(noise: &[f32]) -> Vec<f32> {
-    noise.iter().map(|&noise| 2.0 * uniform_from_normal(noise) - 1.0).collect()
 }

@@ -5,7 +5,7 @@ use rand_distr::StandardNormal;
 use serde::Deserialize;
 
 use super::critics::Critics;
-use super::off_policy::{OffPolicy, random_actions};
+use super::off_policy::OffPolicy;
 use super::{Learner, Setup};
 use crate::Error;
 use crate::distributions::Squashed;
@@ -98,15 +98,11 @@ impl Sac {
 
 impl Learner for Sac {
     fn advance(&mut self, progress: &mut Progress) -> Result<(), Error> {
-        let actions = if self.data.warming_up(progress) {
-            random_actions(self.noise.values())
-        } else {
-            let outputs = self.acting.forward(self.data.world.inputs());
-            let width = self.data.world.actions().width();
-            Samples::new(outputs, width, self.noise.values().iter().copied()).actions
+        let width = self.data.world.actions().width();
+        let choose = |inputs: &[f32], noise: &[f32]| {
+            Samples::new(self.acting.forward(inputs), width, noise.iter().copied()).actions
         };
-        let updates = self.data.step(&actions, progress)?;
-        self.noise.advance(self.data.world.outcomes());
+        let updates = self.data.explore(&mut self.noise, choose, progress)?;
         (0..updates).for_each(|_| self.update(progress));
         Ok(())
     }

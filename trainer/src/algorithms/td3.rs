@@ -6,7 +6,7 @@ use rand_distr::StandardNormal;
 use serde::Deserialize;
 
 use super::critics::Critics;
-use super::off_policy::{OffPolicy, random_actions};
+use super::off_policy::OffPolicy;
 use super::{Learner, Setup};
 use crate::Error;
 use crate::experience::Noise;
@@ -85,14 +85,11 @@ impl Td3 {
 
 impl Learner for Td3 {
     fn advance(&mut self, progress: &mut Progress) -> Result<(), Error> {
-        let actions = if self.data.warming_up(progress) {
-            random_actions(self.noise.values())
-        } else {
-            let noise = self.noise.values().iter().map(|noise| self.settings.noise_std * noise);
-            noisy_actions(self.acting.forward(self.data.world.inputs()), noise)
+        let choose = |inputs: &[f32], noise: &[f32]| {
+            let noise = noise.iter().map(|noise| self.settings.noise_std * noise);
+            noisy_actions(self.acting.forward(inputs), noise)
         };
-        let updates = self.data.step(&actions, progress)?;
-        self.noise.advance(self.data.world.outcomes());
+        let updates = self.data.explore(&mut self.noise, choose, progress)?;
         (0..updates).for_each(|_| self.update(progress));
         Ok(())
     }

@@ -158,13 +158,25 @@ impl Session {
         }
     }
 
+    /// In Python, an evaluation can take longer than all the learning, so a short run has fewer.
+    fn evaluation_interval(&self) -> u64 {
+        let Settings { eval_interval, eval_episodes, steps, .. } = self.settings;
+        let even = steps.div_ceil(DEFAULT_EVALUATIONS);
+        match eval_interval {
+            0 if self.task.is_in_python() => {
+                let longest = eval_episodes as u64 * u64::from(self.task.time_limit());
+                even.max((longest / 4).min(steps / 2))
+            }
+            0 => even,
+            stated => stated,
+        }
+    }
+
     fn train(&mut self) -> Result<(), Error> {
+        let interval = self.evaluation_interval();
         let Self { learner, progress, settings, .. } = self;
         let next_multiple = |interval: u64| (progress.steps / interval + 1) * interval;
-        let evaluation = next_multiple(match settings.eval_interval {
-            0 => settings.steps.div_ceil(DEFAULT_EVALUATIONS),
-            interval => interval,
-        });
+        let evaluation = next_multiple(interval);
         let log = evaluation.min(next_multiple(settings.steps.div_ceil(LOG_ROWS)));
         let started = Instant::now();
         self.seconds.count(|| {

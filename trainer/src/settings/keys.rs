@@ -32,7 +32,7 @@ pub const KEYS: &[Key] = &[
     key("workers", Count(1, 256), "Worker threads"),
     key("device", Word(&["cpu", "cuda"]), "Where the networks are trained"),
     key("threads", Count(1, 256), "Threads inside each tensor operation; they pay only for wide layers"),
-    key("eval_interval", Count(0, MANY), "Steps between evaluations; 0 makes 25 in a run"),
+    key("eval_interval", Count(0, MANY), "Steps between evaluations; 0 makes 25 in a run, or fewer in a short `gym:` one"),
     key("eval_episodes", Count(1, 10_000), "Episodes in each evaluation"),
     key("checkpoint_seconds", Real(0.0, 1e6), "Seconds between checkpoints"),
 

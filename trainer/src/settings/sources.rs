@@ -1,7 +1,6 @@
 //! Reading what the user asked for: a TOML file, then `KEY=VALUE` overrides.
 
-use std::fs::File;
-use std::io::Read;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use toml::{Table, Value};
@@ -10,7 +9,7 @@ use super::keys::{KEYS, Key};
 use super::rule::Rule;
 use crate::Error;
 
-const MAX_FILE_BYTES: u64 = 64 << 10;
+const MAX_FILE_KIB: usize = 64;
 
 /// Names that other libraries use for the same thing.
 const ELSEWHERE: &[(&str, &str)] = &[
@@ -115,27 +114,14 @@ pub fn from_toml(text: &str, place: &str) -> Result<Vec<Choice>, Error> {
 }
 
 fn read(path: &Path) -> Result<String, Error> {
-    let mut text = String::new();
-    File::open(path)
-        .and_then(|file| {
-            encoding_rs_io::DecodeReaderBytes::new(file)
-                .take(MAX_FILE_BYTES + 1)
-                .read_to_string(&mut text)
-        })
-        .map_err(|error| match error.kind() {
-            std::io::ErrorKind::InvalidData => {
-                Error::setting(format!("{} is not UTF-8 text", path.display()), "save it as UTF-8")
-            }
-            _ => Error::file("read", path)(error),
-        })?;
-    if text.len() as u64 > MAX_FILE_BYTES {
-        let message = format!("{} is larger than the limit of 64 KiB", path.display());
-        return Err(Error::setting(
-            message,
-            "give --config a settings file, such as a run's settings.toml",
-        ));
-    }
-    Ok(text)
+    haltere_compiler::read_text(path, MAX_FILE_KIB).map_err(|error| {
+        let hint = match error.kind() {
+            ErrorKind::InvalidData => "save it as UTF-8",
+            ErrorKind::FileTooLarge => "give --config a settings file, such as a run's settings.toml",
+            _ => return Error::file("read", path)(error),
+        };
+        Error::setting(format!("cannot read {}: {error}", path.display()), hint)
+    })
 }
 
 fn find(name: &str, value: &Value, place: &str) -> Result<&'static Key, Error> {

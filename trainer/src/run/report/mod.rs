@@ -1,15 +1,16 @@
 //! A run as one HTML page, with no scripts and no other files.
 
-use html_escape::encode_text;
-use plotters::prelude::*;
+mod chart;
+mod paths;
 
+use html_escape::encode_text;
+
+use self::chart::{BLUE, ORANGE};
 use super::folder::UNSEEN_SEED;
 use super::{Ending, Metric, Session, Summary};
 use crate::Error;
 
-const STYLE: &str = include_str!("report.css");
-const BLUE: RGBColor = RGBColor(0x1f, 0x62, 0xb0);
-const ORANGE: RGBColor = RGBColor(0xc2, 0x57, 0x0c);
+const STYLE: &str = include_str!("style.css");
 /// The most steps and observations of the rollout that are drawn.
 const MAX_STEPS: usize = 2000;
 const MAX_OBSERVATIONS: usize = 24;
@@ -36,10 +37,11 @@ pub fn page(session: &Session, outcome: Result<&Summary, &Error>) -> Result<Stri
         "<!doctype html>\n<html lang=en>\n<meta charset=utf-8>\n\
          <meta name=viewport content=\"width=device-width, initial-scale=1\">\n\
          <title>{title}</title>\n<style>{STYLE}</style>\n<h1>{title}</h1>\n{status}\n<dl>{}</dl>\n\
-         <h2>Learning</h2>\n<section>{}</section>\n<h2>One episode of the best policy</h2>\n{}\n\
+         <h2>Learning</h2>\n<section>{}</section>\n{}<h2>One episode of the best policy</h2>\n{}\n\
          <h2>Settings</h2>\n<pre>{}</pre>\n</html>\n",
         figures(session, outcome.ok()),
         curves(session),
+        paths::section(session.task(), &session.best().policy)?,
         rollout(session)?,
         encode_text(&settings.to_toml(task)),
     ))
@@ -70,7 +72,7 @@ fn curves(session: &Session) -> String {
         let rows = session.rows().iter();
         let points =
             rows.filter_map(|row| Some((row.steps as f64, f64::from(*row.values.get(&metric)?))));
-        chart(title, "steps", points.collect(), BLUE)
+        chart::curve(title, "steps", points.collect(), BLUE)
     };
     Metric::ALL.map(curve).concat()
 }
@@ -102,7 +104,7 @@ fn rollout(session: &Session) -> Result<String, Error> {
     let charts = columns.map(|(column, (title, colour))| {
         let points =
             rows.iter().enumerate().map(|(step, row)| (step as f64 * tick, f64::from(row[column])));
-        chart(&title, axis, points.collect(), colour)
+        chart::curve(&title, axis, points.collect(), colour)
     });
     Ok(format!(
         "<p>It earned {:.1} in {} steps.</p>\n<section>{}</section>",
@@ -110,58 +112,4 @@ fn rollout(session: &Session) -> Result<String, Error> {
         episode.steps,
         charts.collect::<String>()
     ))
-}
-
-/// A captioned line chart, or nothing if there are no points.
-fn chart(title: &str, axis: &str, mut points: Vec<(f64, f64)>, colour: RGBColor) -> String {
-    points.retain(|(_, value)| value.is_finite());
-    let Some(&(end, _)) = points.last() else { return String::new() };
-    let values = points.iter().map(|&(_, value)| value);
-    let (low, high) = (values.clone().fold(f64::MAX, f64::min), values.fold(f64::MIN, f64::max));
-    let margin = if high > low { 0.05 * (high - low) } else { 0.1 * high.abs().max(1.0) };
-
-    let mut svg = String::new();
-    let mut draw = || -> Result<(), Box<dyn std::error::Error>> {
-        let area = SVGBackend::with_string(&mut svg, (420, 230)).into_drawing_area();
-        let mut chart = ChartBuilder::on(&area)
-            .margin_top(8)
-            .margin_right(18)
-            .x_label_area_size(38)
-            .y_label_area_size(56)
-            .build_cartesian_2d(
-                0.0..if end > 0.0 { end } else { 1.0 },
-                low - margin..high + margin,
-            )?;
-        chart
-            .configure_mesh()
-            .max_light_lines(0)
-            .bold_line_style(BLACK.mix(0.08))
-            .axis_style(BLACK.mix(0.4))
-            .label_style(("sans-serif", 15))
-            .x_labels(6)
-            .y_labels(6)
-            .x_label_formatter(&tick_label)
-            .y_label_formatter(&tick_label)
-            .x_desc(axis)
-            .draw()?;
-        let dot = if points.len() <= 40 { 2 } else { 0 };
-        chart.draw_series(
-            LineSeries::new(points.iter().copied(), colour.filled().stroke_width(2))
-                .point_size(dot),
-        )?;
-        Ok(area.present()?)
-    };
-    draw().expect("drawing into a string cannot fail");
-    format!("<figure><figcaption>{}</figcaption>{svg}</figure>\n", encode_text(title))
-}
-
-fn tick_label(value: &f64) -> String {
-    // Going through `f32` drops the rounding error in a tick such as 0.30000000000000004.
-    match value.abs() {
-        size if size < 1e-12 => "0".into(),
-        size if !(1e-3..1e9).contains(&size) => format!("{:e}", *value as f32),
-        1e6.. => format!("{}M", (value / 1e6) as f32),
-        5e3.. => format!("{}k", (value / 1e3) as f32),
-        _ => (*value as f32).to_string(),
-    }
 }
