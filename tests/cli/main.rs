@@ -9,5 +9,6 @@ mod learn;
 mod manual;
 mod shrink;
 mod support;
+mod sweep;
 mod train;
 mod vehicles;

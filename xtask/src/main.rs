@@ -4,6 +4,7 @@ mod bench;
 mod bench_elf;
 mod demo;
 mod dist;
+mod example;
 mod firmware;
 mod fuzz;
 mod setup;
@@ -33,7 +34,6 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
-
     /// Measure haltere beside its peers, and write the tables that the docs show
     Bench {
         /// A folder of bench/ [default: all]
@@ -74,19 +74,22 @@ fn run(task: Task) -> Result<()> {
     match task {
         Task::Demo => build(sh).and_then(|()| demo::run(sh)),
         Task::Test => {
-            setup::ensure(sh, &[Part::Targets, Part::Qemu, Part::Libtorch])?;
-            setup::ensure(
-                sh,
-                &[Part::CTools, Part::Python, Part::Exporters, Part::Renode, Part::ArmLinux],
-            )?;
+            let only_for_benchmarks = [Part::Physics, Part::Peers];
+            let mut parts = Part::value_variants().to_vec();
+            parts.retain(|part| !only_for_benchmarks.contains(part));
+            setup::ensure(sh, &parts)?;
             test::run(sh)?;
+            example::check(sh)?;
             dist(sh, true)
         }
         Task::Dist { check } => dist(sh, check),
         Task::Fuzz { target, seconds } => fuzz::run(sh, &target, seconds),
         Task::Build => build(sh),
         Task::Bench { section, arguments } => {
-            setup::ensure(sh, &[Part::CTools, Part::Python, Part::Exporters, Part::Peers])?;
+            setup::ensure(
+                sh,
+                &[Part::CTools, Part::Python, Part::Exporters, Part::Physics, Part::Peers],
+            )?;
             build(sh)?;
             bench::run(sh, section.as_deref(), &arguments)
         }

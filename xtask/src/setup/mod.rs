@@ -32,6 +32,10 @@ pub enum Part {
     Python,
     /// PyTorch and Stable-Baselines3, for the manual's export recipes and the benchmarks.
     Exporters,
+    /// Ray Tune, for the sweep example.
+    Ray,
+    /// MuJoCo and Box2D, for the benchmarks.
+    Physics,
     /// Renode, which emulates a whole STM32F4.
     Renode,
     /// patchelf, for the release archive.
@@ -55,6 +59,8 @@ pub fn ensure(sh: &Shell, parts: &[Part]) -> Result<()> {
         Part::Python => python::install(sh, &python::REFERENCES),
         Part::Renode => renode::install(sh),
         Part::Exporters => python::install(sh, &python::EXPORTERS),
+        Part::Ray => python::install(sh, &python::RAY),
+        Part::Physics => python::install(sh, &python::PHYSICS),
         Part::Peers => system::install(sh, system::PEERS),
     })
 }

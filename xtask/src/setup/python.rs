@@ -31,6 +31,11 @@ pub const EXPORTERS: Group = Group {
     size: "3 GB",
 };
 
+pub const RAY: Group = Group { requirements: &["ray[tune]==2.61.0"], size: "150 MB" };
+
+pub const PHYSICS: Group =
+    Group { requirements: &["gymnasium[mujoco,box2d]==1.4.0"], size: "100 MB" };
+
 /// Installs `group` into `.tools/python`, creating that first if need be.
 pub fn install(sh: &Shell, group: &Group) -> Result<()> {
     if !sh.path_exists(PYTHON) {

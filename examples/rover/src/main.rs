@@ -1,0 +1,59 @@
+//! Trains a policy on a plant of our own, compiles it, and tries the image that a device would run.
+//!
+//! Usage: rover FOLDER [KEY=VALUE]..., with the settings of `haltere train --set`.
+
+mod plant;
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use haltere_backend::Runner;
+use haltere_sim::{BoxError, Controller, Task};
+use haltere_train::{Run, Sources, Start};
+
+const SETTINGS: [&str; 3] = ["algorithm=ppo", "steps=400_000", "hidden=32,32"];
+
+fn main() -> ExitCode {
+    let Err(error) = run() else { return ExitCode::SUCCESS };
+    eprintln!("error: {error}");
+    ExitCode::FAILURE
+}
+
+fn run() -> Result<(), BoxError> {
+    let mut arguments = std::env::args().skip(1);
+    let folder = PathBuf::from(arguments.next().ok_or("usage: rover FOLDER [KEY=VALUE]...")?);
+    let task = Task::from_plant("Rover", plant::Rover::new);
+
+    // Each episode draws its own wheel, so that the policy survives the real one.
+    let mut sources = Sources::set(SETTINGS.map(String::from).into_iter().chain(arguments));
+    sources.env_set.push("left_gain=0.6..1.2".into());
+    let mut run = Run::open(&task, &sources, &folder, Start::New)?;
+    let summary = run.train(|_| ControlFlow::Continue(()))?;
+    println!("trained for {} steps in {:.1} s", summary.steps, summary.train_seconds);
+
+    let compiled = haltere_compiler::compile(summary.policy.as_ref(), &Default::default())?;
+    std::fs::write(folder.join("policy.hlt"), &compiled.image)?;
+    println!("wrote policy.onnx, policy.hlt and report.html in {}", folder.display());
+
+    let mut device = Device(Runner::new(&compiled.image)?);
+    let worn = task.with_settings(&["left_gain=0.6"])?;
+    let rate = haltere_sim::evaluate(&worn, &mut device, 200, 7)?.success_rate();
+    println!("success rate with a worn wheel: {}", rate.ok_or("the plant gives no verdict")?);
+    Ok(())
+}
+
+/// The image on this computer, where it gives the same bits as on a chip.
+struct Device(Runner);
+
+impl Controller for Device {
+    fn reset(&mut self) -> Result<(), BoxError> {
+        self.0.reset();
+        Ok(())
+    }
+
+    fn act(&mut self, observation: &[f32], action: &mut [f32]) -> Result<(), BoxError> {
+        self.0.step(observation, action)?;
+        Ok(())
+    }
+}
