@@ -3,7 +3,7 @@
 use crate::allocate::Allocation;
 use crate::pack::{self, Constants};
 use crate::plan::{IntegerLayer, Plan, Work};
-use crate::program::{Buffer, BufferId, Op, Place, Slice, View, Window};
+use crate::program::{Buffer, BufferId, Op, Place, Slice, View, Window, positions};
 use haltere_runtime::Features;
 use haltere_runtime::format::layout::integer_couple_len;
 use haltere_runtime::format::{self as code, Address, BlockWidth, Instruction, Space, Span};
@@ -284,25 +284,19 @@ impl<'a> Emitter<'a> {
         }
         let inner = axes.split_off(axes.len() - 3);
         let inner_shape = [0, 1, 2].map(|axis| inner[axis].0 as u32);
-        let mut starts = vec![views.map(|view| view.start)];
-        for (size, strides) in axes {
-            let along = |places: [Place; N], index: usize| -> [Place; N] {
-                std::array::from_fn(|view| Place {
-                    offset: places[view].offset.wrapping_add_signed(strides[view] * index as isize),
-                    ..places[view]
-                })
-            };
-            starts = starts
-                .iter()
-                .flat_map(|&places| (0..size).map(move |index| along(places, index)))
-                .collect();
-        }
-        let mut piece = |places: [Place; N]| {
-            std::array::from_fn(|view| {
-                self.view(places[view], [0, 1, 2].map(|axis| inner[axis].1[view]))
-            })
+        let outer_shape: Vec<_> = axes.iter().map(|(size, _)| *size).collect();
+        let starts: [Vec<usize>; N] = std::array::from_fn(|view| {
+            let strides: Vec<_> = axes.iter().map(|(_, strides)| strides[view]).collect();
+            positions(views[view].start.offset, &outer_shape, &strides)
+        });
+        let piece = |index: usize| {
+            let views = std::array::from_fn(|view| {
+                let start = Place { offset: starts[view][index], ..views[view].start };
+                self.view(start, [0, 1, 2].map(|axis| inner[axis].1[view]))
+            });
+            (inner_shape, views)
         };
-        starts.into_iter().map(|places| (inner_shape, piece(places))).collect()
+        (0..outer_shape.iter().product()).map(piece).collect()
     }
 }
 

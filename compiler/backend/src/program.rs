@@ -69,6 +69,17 @@ impl View {
     }
 }
 
+/// Where each element of a view lies, in row-major order.
+pub fn positions(offset: usize, shape: &[usize], strides: &[isize]) -> Vec<usize> {
+    shape.iter().zip(strides).fold(vec![offset], |outer, (&len, &stride)| {
+        let mut inner = Vec::with_capacity(outer.len() * len);
+        for start in outer {
+            inner.extend((0..len as isize).map(|i| start.wrapping_add_signed(i * stride)));
+        }
+        inner
+    })
+}
+
 /// A layer's constants: `output[o] = bias[o] + Σ weights[o * inputs + i] * input[i]`.
 #[derive(Clone, Debug)]
 pub struct Weights {

@@ -18,7 +18,7 @@ pub(crate) fn tested_image(
     rows: &[f32],
 ) -> Result<Vec<u8>, Error> {
     let allocation = allocate(plan, Reuse::Yes);
-    let mut runner = Runner::new(&image(plan, &allocation, description, &[])?)?;
+    let mut runner = untested_runner(plan, &allocation, description)?;
     let width = description.observations.len();
     let given = rows.get(..TEST_STEPS * width).map(<[f32]>::to_vec);
     // A policy may fault on made-up observations, as when one is an index, so try plainer ones.
@@ -31,6 +31,15 @@ pub(crate) fn tested_image(
     let bytes = image(plan, &allocation, description, &tests.unwrap_or_default())?;
     Runner::new(&bytes)?;
     Ok(bytes)
+}
+
+/// Loads the plan as it stands, with no self-test.
+pub(crate) fn untested_runner(
+    plan: &Plan,
+    allocation: &Allocation,
+    description: &Description,
+) -> Result<Runner, Error> {
+    Ok(Runner::new(&image(plan, allocation, description, &[])?)?)
 }
 
 fn make_up(channel: &Channel, middle: f32, spread: f32, index: u32) -> f32 {
@@ -50,7 +59,7 @@ fn record(runner: &mut Runner, rows: &[f32], description: &Description) -> Optio
     Some(vectors)
 }
 
-pub(crate) fn image(
+fn image(
     plan: &Plan,
     allocation: &Allocation,
     description: &Description,

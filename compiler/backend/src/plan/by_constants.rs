@@ -1,7 +1,7 @@
 //! Elementwise operations by constants, as in normalisers and action mappings.
 
 use super::{Dataflow, Plan, Work};
-use crate::program::{Buffer, Op, Slice, View};
+use crate::program::{Buffer, Op, Slice, View, positions};
 use haltere_runtime::operator::BinaryOp;
 
 /// `op(source[i], constants[i])`.
@@ -27,13 +27,13 @@ impl Plan {
                 [Buffer::Constant(values), _] if commutes => (b, a, values),
                 _ => return None,
             };
+        let offsets = |view: &View| positions(view.start.offset, shape, &view.strides).into_iter();
         let source = variable.start.take(shape.iter().product());
-        let is_contiguous =
-            offsets(variable, shape).into_iter().eq((source.start.offset..).take(source.len));
+        let is_contiguous = offsets(variable).eq((source.start.offset..).take(source.len));
         (is_contiguous && flow.is_settled(source.start, stage)).then(|| ByConstants {
             source,
             op: *op,
-            constants: offsets(constant, shape).into_iter().map(|offset| values[offset]).collect(),
+            constants: offsets(constant).map(|offset| values[offset]).collect(),
         })
     }
 
@@ -97,13 +97,4 @@ fn term_before(op: BinaryOp, limit: usize) -> Option<usize> {
         _ => &[],
     };
     terms.iter().copied().find(|&term| term < limit)
-}
-
-fn offsets(view: &View, shape: &[usize]) -> Vec<usize> {
-    shape.iter().zip(&view.strides).fold(vec![view.start.offset], |starts, (&size, &stride)| {
-        let along = |start: usize| {
-            (0..size as isize).map(move |index| start.wrapping_add_signed(index * stride))
-        };
-        starts.into_iter().flat_map(along).collect()
-    })
 }

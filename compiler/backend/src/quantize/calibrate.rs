@@ -4,7 +4,7 @@ use super::rounding::Covariance;
 use crate::allocate::{Reuse, allocate};
 use crate::plan::Plan;
 use crate::program::{Buffer, Slice};
-use crate::{Description, Error, Options, Runner, write};
+use crate::{Description, Error, Options, write};
 use std::cell::OnceCell;
 use std::collections::HashMap;
 
@@ -71,7 +71,7 @@ impl Calibration {
             return Err(Error::Calibration { width, values: rows.len() });
         }
         let allocation = allocate(plan, Reuse::No);
-        let mut runner = Runner::new(&write::image(plan, &allocation, description, &[])?)?;
+        let mut runner = write::untested_runner(plan, &allocation, description)?;
         let mut layers: Vec<_> = (plan.stages.iter().enumerate())
             .filter_map(|(index, stage)| Some((index, stage.work.as_layer()?)))
             .map(|(index, (input, out))| {

@@ -1,4 +1,4 @@
-//! Rewrites a plan's layers as integer ones. Between two layers that only an activation parts,
+//! Rewrites a plan's layers as integer ones. Where only an activation lies between two layers,
 //! values stay integers; everywhere else they are converted.
 
 use super::calibrate::Calibration;

@@ -57,6 +57,22 @@ fn bytes_halve_the_flash_and_a_tight_budget_widens_layers() {
     assert_eq!(runner(at(tighter)).image().needs(), Features::I8 | Features::I16);
 }
 
+#[test]
+fn no_mask_and_no_unit_hides_an_error() {
+    let error = |reference: Vec<f32>, candidate: Vec<f32>, are_scores: bool| {
+        let [mut reference, mut candidate] = [reference, candidate].map(|values| {
+            let mut case = Case::new("offset", 2).by_constants(BinaryOp::Add, values);
+            case.ports.preferences = are_scores.then_some(case.ports.action);
+            runner(case.image())
+        });
+        worst_error(&mut reference, &mut candidate, &[0.0; 2], &[]).unwrap()
+    };
+    for mask in [-1e4, -1e6, -1e9] {
+        assert_eq!(error(vec![2.0, mask], vec![3.0, mask], true), 0.5, "{mask}");
+    }
+    assert_eq!(error(vec![-2e7; 2], vec![-3e7; 2], false), 0.5);
+}
+
 /// The corners of the input range are where a sum is largest, and a wrapped one is far off.
 #[test]
 fn no_sum_overflows_with_every_weight_and_input_at_its_limit() {
