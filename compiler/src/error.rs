@@ -1,5 +1,6 @@
 //! Why a policy was not compiled.
 
+use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use haltere_backend::Error as Backend;
@@ -45,6 +46,8 @@ pub enum Error {
     UnknownName { role: &'static str, name: String, known: Vec<String> },
     #[error("input {0:?} is the state of a recurrent layer, but no output gives its next value")]
     UnpairedState(String),
+    #[error("input {input:?} seems to be a state whose next value is the action, {output:?}")]
+    ActionAsState { input: String, output: String },
     #[error("{problem}")]
     Spec { problem: String, way_out: String },
     #[error(
@@ -68,6 +71,9 @@ impl Error {
     /// What the user can do about it.
     pub fn hint(&self) -> &str {
         match self {
+            Self::Read { source, .. } if source.kind() == ErrorKind::InvalidData => {
+                "save it as UTF-8"
+            }
             Self::Read { .. } => "check the path",
             Self::LfsPointer => "run `git lfs pull` in the repository that it came from",
             Self::NotOnnx { .. } | Self::Malformed(_) => {
@@ -89,6 +95,10 @@ impl Error {
             Self::UnknownName { .. } => "use one of those names",
             Self::UnpairedState(_) => {
                 "export the next state as an output, or pair the two under [state] in a --spec file"
+            }
+            Self::ActionAsState { .. } => {
+                "in a --spec file, list each state under [state] as `input = \"output\"`; an input \
+                 that is not listed there is an observation"
             }
             Self::Spec { way_out, .. } => way_out,
             Self::Disagrees { .. } => REPORT,

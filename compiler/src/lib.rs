@@ -9,6 +9,7 @@ mod network;
 mod onnx;
 mod proof;
 pub mod spec;
+mod text;
 
 use std::path::Path;
 
@@ -25,6 +26,7 @@ use crate::network::Network;
 use crate::onnx::Model;
 use crate::proof::ScoreSources;
 pub use crate::spec::Spec;
+pub use crate::text::read_text;
 
 /// What the user knows about a policy beyond its graph.
 #[derive(Clone, Copy, Debug, Default)]

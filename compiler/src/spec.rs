@@ -1,16 +1,15 @@
 //! What an exporter leaves out of the graph, as a TOML file. `docs/spec.md` describes each key.
 
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::path::Path;
 
 use haltere_runtime::{Channel, Interface, Mapping};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::Error;
+use crate::{Error, read_text};
 
-const MAX_SPEC_BYTES: u64 = 4 << 20;
+const MOST_KIB: usize = 4096;
 const SEE_MANUAL: &str = "docs/spec.md lists the keys and their values";
 
 /// The part of a controller that lies around the network. Everything in it is optional.
@@ -35,7 +34,7 @@ pub struct Spec {
 
 /// One value for all channels, or one for each.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(untagged, expecting = "expected one value of this key's type, or a list of them")]
+#[serde(untagged, expecting = "expected one value or a list of them, with quotes only around text")]
 #[allow(missing_docs)]
 pub enum Each<T> {
     Same(T),
@@ -150,20 +149,19 @@ fn some_word<'de, D: Deserializer<'de>>(text: D) -> Result<Option<Mapping>, D::E
     word(text).map(Some)
 }
 
+/// Whether a reader would take it for a space, quote or minus sign, which TOML does not.
+fn looks_like_syntax(letter: &char) -> bool {
+    !letter.is_ascii() && (letter.is_whitespace() || "\u{200b}“”„‘’−–".contains(*letter))
+}
+
 impl Spec {
     /// The ONNX metadata key under which a file can carry its own spec.
     pub const METADATA_KEY: &str = "haltere.spec";
 
     /// Reads a spec file.
     pub fn read(path: &Path) -> Result<Self, Error> {
-        let mut text = String::new();
-        std::fs::File::open(path)
-            .map(|file| encoding_rs_io::DecodeReaderBytes::new(file).take(MAX_SPEC_BYTES + 1))
-            .and_then(|mut reader| reader.read_to_string(&mut text))
+        let text = read_text(path, MOST_KIB)
             .map_err(|source| Error::Read { path: path.into(), source })?;
-        if text.len() as u64 > MAX_SPEC_BYTES {
-            return Err(Error::spec("the spec is larger than the limit of 4 MiB", SEE_MANUAL));
-        }
         if text.trim().is_empty() {
             return Err(Error::spec("the spec is empty", SEE_MANUAL));
         }
@@ -172,7 +170,18 @@ impl Spec {
 
     /// Parses the text of a spec.
     pub fn from_toml(text: &str) -> Result<Self, Error> {
-        toml::from_str(text).map_err(|error| Error::spec(error.to_string().trim_end(), SEE_MANUAL))
+        toml::from_str(text).map_err(|error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            let line = text.lines().nth(before.matches('\n').count()).unwrap_or_default();
+            let way_out = match line.chars().find(looks_like_syntax) {
+                Some(odd) => format!(
+                    "that line has the character {}, as text from a web page does; retype it with plain spaces, quotes and minus signs",
+                    odd.escape_unicode()
+                ),
+                None => SEE_MANUAL.into(),
+            };
+            Error::spec(error.to_string().trim_end(), way_out)
+        })
     }
 
     /// The text that [`Spec::from_toml`] reads back.

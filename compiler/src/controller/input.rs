@@ -2,10 +2,12 @@
 
 use haltere_runtime::Interface;
 
-use super::{Channels, FINITE, Output, POSITIVE, Rule, constant, limited, numbers, show};
+use super::normaliser::{Normaliser, Stage};
+use super::previous::Previous;
+use super::{Channels, Output};
 use crate::net::{self, DataType, Net, Tensor};
 use crate::network::Network;
-use crate::spec::{Each, Fill, History, ObservationSpec, Order, PreviousAction, PreviousKind};
+use crate::spec::{Each, Fill, History, Order};
 use crate::{Error, Spec, limits};
 
 pub(super) struct Input {
@@ -17,28 +19,6 @@ pub(super) struct Input {
     history: Option<(History, Vec<usize>)>,
     /// Where the network reads a flag for resets that the device does not observe.
     episode_start: Option<usize>,
-}
-
-pub(super) struct Previous {
-    pub kind: PreviousKind,
-    at: usize,
-    /// For each action, its least value and number of flags if it is one-hot encoded.
-    pub choices: Vec<Option<(f32, usize)>>,
-}
-
-/// What a normaliser is applied to.
-#[derive(Clone, Copy, PartialEq)]
-enum Stage {
-    Sensors,
-    Step,
-    Stack,
-}
-
-struct Normaliser {
-    stage: Stage,
-    mean: Option<Vec<f32>>,
-    std: Option<Vec<f32>>,
-    clip: Option<Vec<f32>>,
 }
 
 impl Input {
@@ -142,12 +122,9 @@ impl Input {
                 Order::NewestFirst => (net.concat(&[input.unsqueeze(0), past], 0)?, 0),
             };
             updates.push((stored, steps.narrow(0, first_kept, kept)));
-            let (mut start, mut stacks) = (0, Vec::new());
-            for &width in terms {
-                stacks.push(net.flat(&steps.narrow(1, start, width))?);
-                start += width;
-            }
-            input = net.concat(&stacks, 0)?;
+            let stacks = steps.split(1, terms.iter().copied());
+            let stacks = stacks.iter().map(|stack| net.flat(stack));
+            input = net.concat(&stacks.collect::<net::Result<Vec<_>>>()?, 0)?;
         }
         if net.ancestors([&input]).contains(&has_run.node) {
             updates.push((has_run, net.full(1.0, &[], DataType::Float)?));
@@ -165,26 +142,8 @@ impl Input {
             self.episode_start
                 .map(|_| "episode start: not observed, as the runtime clears the state".into()),
         );
-        if let Some(Previous { kind, at, choices }) = &self.previous {
-            let kind = if *kind == PreviousKind::Raw { "raw" } else { "applied" };
-            let encoding = if choices.iter().any(Option::is_some) { ", one-hot" } else { "" };
-            notes.push(format!("previous action: {kind}{encoding}, after {at} observations"));
-        }
-        if let Some(Normaliser { stage, mean, std, clip }) = &self.normaliser {
-            let parts = [("mean", mean), ("std", std), ("clip", clip)];
-            let parts = parts
-                .iter()
-                .filter_map(|(key, values)| Some(format!("{key} {}", show(values.as_ref()?))));
-            let stage = match stage {
-                Stage::Sensors => "the observations",
-                Stage::Step => "each step",
-                Stage::Stack => "the whole history",
-            };
-            notes.push(format!(
-                "normalisation: of {stage}, with {}",
-                parts.collect::<Vec<_>>().join(", ")
-            ));
-        }
+        notes.extend(self.previous.as_ref().map(Previous::note));
+        notes.extend(self.normaliser.as_ref().map(Normaliser::note));
         if let Some((History { length, order, fill, .. }, terms)) = &self.history {
             let order = if *order == Order::OldestFirst { "oldest" } else { "newest" };
             let fill = if *fill == Fill::Zeros { "zeros" } else { "the first step" };
@@ -212,92 +171,4 @@ fn terms(history: &History, step: usize) -> Result<Vec<usize>, Error> {
         ));
     }
     Ok(terms)
-}
-
-impl Previous {
-    fn new(
-        given: &PreviousAction,
-        output: &Output,
-        actions: &Channels,
-        step: usize,
-    ) -> Result<Self, Error> {
-        let mut choices = match given.kind {
-            PreviousKind::Raw => {
-                output.raw_choices.iter().map(|count| Some((0.0, (*count)? as usize))).collect()
-            }
-            PreviousKind::Applied => {
-                actions.iter().map(|a| Some((a.low, a.choices()? as usize))).collect::<Vec<_>>()
-            }
-        };
-        if !given.one_hot {
-            choices.fill(None);
-        } else if choices.iter().all(Option::is_none) {
-            let problem = "previous_action.one_hot is set, but the action is not discrete";
-            return Err(Error::spec(problem, "remove it, or state action.choices"));
-        }
-        let mut previous = Self { kind: given.kind, at: 0, choices };
-        let sensors = step.saturating_sub(previous.width());
-        previous.at = given.at.unwrap_or(sensors);
-        if sensors == 0 || previous.at > sensors {
-            let (width, at) = (previous.width(), previous.at);
-            let problem = format!(
-                "a previous action of {width} numbers at {at} does not fit a step of {step}"
-            );
-            return Err(Error::spec(
-                problem,
-                "correct previous_action.at, or remove [previous_action]",
-            ));
-        }
-        Ok(previous)
-    }
-
-    fn width(&self) -> usize {
-        self.choices.iter().map(|choices| choices.map_or(1, |(_, count)| count)).sum()
-    }
-
-    /// The action as the network reads it. No flag is set before the first step.
-    fn encode(&self, net: &Net, action: &Tensor, has_run: &Tensor) -> net::Result<Tensor> {
-        let part = |(index, choices): (usize, &Option<(f32, usize)>)| {
-            let value = action.narrow(0, index, 1);
-            let Some((least, count)) = *choices else { return Ok(value) };
-            let values =
-                net.vector((0..count).map(|i| f64::from(least) + i as f64), DataType::Float)?;
-            net.mul(has_run, net.equal(value, values)?)
-        };
-        net.concat(&self.choices.iter().enumerate().map(part).collect::<net::Result<Vec<_>>>()?, 0)
-    }
-}
-
-impl Normaliser {
-    /// The length of the lists tells which stage they are for.
-    fn new(given: &ObservationSpec, stages: [(Stage, usize); 3]) -> Result<Option<Self>, Error> {
-        const DEVIATION: Rule = (|value| value.is_normal() && value > 0.0, "finite and above zero");
-        let keys = [&given.mean, &given.std, &given.clip];
-        if keys.iter().all(|key| key.is_none()) {
-            return Ok(None);
-        }
-        let listed = keys.iter().find_map(|key| match key {
-            Some(Each::List(values)) => Some(values.len()),
-            _ => None,
-        });
-        let fitting = stages.iter().find(|(_, width)| listed.is_none_or(|listed| listed == *width));
-        let (stage, width) = *fitting.unwrap_or(&stages[1]);
-        Ok(Some(Self {
-            stage,
-            mean: numbers("observation.mean", &given.mean, width, FINITE)?,
-            std: numbers("observation.std", &given.std, width, DEVIATION)?,
-            clip: numbers("observation.clip", &given.clip, width, POSITIVE)?,
-        }))
-    }
-
-    fn build(&self, net: &Net, mut x: Tensor) -> net::Result<Tensor> {
-        net.label("normalisation");
-        if let Some(mean) = &self.mean {
-            x = net.sub(x, constant(net, mean)?)?;
-        }
-        if let Some(std) = &self.std {
-            x = net.div(x, constant(net, std)?)?;
-        }
-        limited(net, &x, &self.clip)
-    }
 }

@@ -2,7 +2,9 @@
 
 mod channels;
 mod input;
+mod normaliser;
 mod output;
+mod previous;
 
 use haltere_runtime::{Interface, Mapping};
 

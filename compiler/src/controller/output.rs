@@ -2,7 +2,7 @@
 
 use haltere_runtime::{Channel, Interface, Mapping};
 
-use super::{Channels, FINITE, POSITIVE, constant, each, limited, numbers, show};
+use super::{Channels, FINITE, NUMBER, POSITIVE, constant, each, limited, numbers, show};
 use crate::net::{self, DataType, Net, Tensor};
 use crate::network::{Applied, Network};
 use crate::spec::{ActionSpec, Each};
@@ -77,7 +77,14 @@ impl Output {
                 "choose the task that it was trained on, or another --output",
             ));
         }
-        let actions = Channels::actions(given, with_stated_choices(given, implied)?)?;
+        let mut implied = with_stated_choices(given, implied)?;
+        if mapping == Mapping::Argmax {
+            let lows = numbers("action.low", &given.low, implied.len(), NUMBER)?;
+            for (channel, low) in implied.iter_mut().zip(lows.unwrap_or_default()) {
+                channel.high += first_choice(low);
+            }
+        }
+        let actions = Channels::actions(given, implied)?;
         output.check_against(&actions)?;
         Ok((output, actions))
     }
@@ -168,6 +175,16 @@ impl Output {
             let problem = format!("the mapping needs bounds, and {:?} has none", action.name);
             return Err(Error::spec(problem, "state action.low and action.high, or pass --env"));
         }
+        if self.mapping == Mapping::Argmax {
+            let ends = |(action, count): (Channel, &Option<u32>)| {
+                let first = first_choice(action.low);
+                (first, first + count.map_or(0.0, |count| count as f32 - 1.0))
+            };
+            let (first, last): (Vec<_>, Vec<_>) =
+                actions.iter().zip(&self.raw_choices).map(ends).unzip();
+            actions.check_within("the first choice", &first)?;
+            actions.check_within("the last choice", &last)?;
+        }
         self.table.iter().try_for_each(|row| actions.check_within("action.table", row))
     }
 
@@ -177,11 +194,7 @@ impl Output {
             (limited(net, &network.output, &self.clip)?, network.scores.clone());
         if self.chooses {
             let counts = self.raw_choices.iter().flatten().map(|&count| count as usize);
-            let branches = counts.scan(0, |end, count| {
-                *end += count;
-                Some(raw.narrow(0, *end - count, count))
-            });
-            scores = branches.collect();
+            scores = raw.split(0, counts);
             let choices = scores
                 .iter()
                 .map(|scores| net.argmax(scores, 0))
@@ -194,10 +207,10 @@ impl Output {
         let mut commands = None;
         let action = match self.mapping {
             Mapping::Raw => raw.clone(),
-            Mapping::None if self.raw_choices.iter().all(Option::is_some) => raw.clone(),
-            Mapping::Argmax => {
-                net.add(&raw, column(|a| if a.low.is_finite() { a.low } else { 0.0 })?)?
+            Mapping::None if actions.iter().zip(&self.raw_choices).all(takes_every_choice) => {
+                raw.clone()
             }
+            Mapping::Argmax => net.add(&raw, column(|action| first_choice(action.low))?)?,
             // The guard keeps to stated bounds on a robot, so the image does everywhere.
             Mapping::None | Mapping::Clip => net.clamp(&raw, low, high)?,
             Mapping::Scale => {
@@ -245,6 +258,16 @@ impl Output {
     }
 }
 
+/// The action that `argmax` gives for the first score.
+fn first_choice(low: f32) -> f32 {
+    if low.is_finite() { low } else { 0.0 }
+}
+
+/// Whether an output is an index among `count` choices, all of which are within the bounds.
+fn takes_every_choice((action, count): (Channel, &Option<u32>)) -> bool {
+    count.is_some_and(|count| action.low <= 0.0 && action.high >= count as f32 - 1.0)
+}
+
 fn gives_indices(network: &Network) -> bool {
     network.action_tensors().all(|tensor| !tensor.is_float())
         || network.choices().iter().all(Option::is_some)
@@ -253,7 +276,10 @@ fn gives_indices(network: &Network) -> bool {
 /// What Stable-Baselines3 does after the network, and the reason.
 fn guess(network: &Network, task: &Interface) -> (Mapping, &'static str) {
     let is_bounded = task.actions.iter().all(|action| (action.high - action.low).is_finite());
-    if gives_indices(network) {
+    let counts_from_low = task.actions.iter().any(|action| first_choice(action.low) != 0.0);
+    if counts_from_low && network.choices().iter().all(Option::is_some) {
+        (Mapping::Argmax, "the graph counts its choices from zero, and the task does not")
+    } else if gives_indices(network) {
         (Mapping::None, "the graph makes the choice")
     } else if task.actions.iter().all(|action| action.discrete) {
         (Mapping::Argmax, "the task is discrete and the graph gives scores")

@@ -89,11 +89,7 @@ pub(super) fn cut(x: &Tensor, axis: usize, lengths: &[usize]) -> Result<Vec<Tens
     if lengths.iter().sum::<usize>() != x.shape[axis] {
         invalid!("pieces of {lengths:?} do not make an axis of length {}", x.shape[axis]);
     }
-    let pieces = lengths.iter().scan(0, |end, &len| {
-        *end += len;
-        Some(x.narrow(axis, *end - len, len))
-    });
-    Ok(pieces.collect())
+    Ok(x.split(axis, lengths.iter().copied()))
 }
 
 /// The lengths of `count` pieces of `total`, each `each` long while that lasts.

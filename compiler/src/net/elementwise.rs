@@ -83,6 +83,10 @@ impl Net {
             None if op == Div && !self.is_constant(&b) => {
                 self.map(Op::Binary(op), &[&self.precise(&a)?, &self.precise(&b)?], ty)
             }
+            None if op == Mul => {
+                let (a, b) = (self.precise_beside(&a, &b)?, self.precise_beside(&b, &a)?);
+                self.map(Op::Binary(op), &[&a, &b], ty)
+            }
             None if op == Pow => self.map(Op::Binary(op), &[&self.precise(&a)?, &b], ty),
             None => self.map(Op::Binary(op), &[&a, &b], ty),
         }

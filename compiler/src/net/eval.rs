@@ -2,11 +2,10 @@
 
 use std::collections::HashMap;
 
-use haltere_backend::program::Window;
+use haltere_backend::program::{Window, positions};
 use haltere_runtime::operator::{BinaryOp, ReduceOp, UnaryOp};
 use tract_onnx::prelude::f16;
 
-use super::tensor::positions;
 use super::{Net, Node, NodeId, Op, Tensor};
 use crate::limits::Limit;
 

@@ -14,7 +14,7 @@ mod recognise;
 mod tensor;
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use haltere_backend::program::{Curve, Window};
@@ -146,6 +146,8 @@ pub struct Net {
     read: Cell<usize>,
     origins: RefCell<HashMap<Tensor, elementwise::Origin>>,
     traces: RefCell<recognise::Traces>,
+    /// The activations that were computed without their table.
+    written_curves: RefCell<HashSet<NodeId>>,
 }
 
 impl Net {
@@ -230,7 +232,7 @@ impl Net {
     /// The results that were copied together to make `tensor`, in order.
     pub fn pieces(&self, tensor: &Tensor) -> Vec<NodeId> {
         let (mut pieces, mut pending) = (Vec::new(), vec![tensor.node]);
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         while let Some(id) = pending.pop() {
             let node = self.node(id);
             match node.op {

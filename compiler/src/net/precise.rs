@@ -15,12 +15,36 @@ impl Net {
         self.precise_within(x, &mut 0)
     }
 
+    /// `x` as a factor beside `other`, which magnifies it if that divides by such tiny values.
+    pub(super) fn precise_beside(&self, x: &Tensor, other: &Tensor) -> Result<Tensor> {
+        let is_written_out = |id| self.written_curves.borrow().contains(id);
+        let magnifies =
+            self.is_quotient(other, &mut 0) && self.ancestors([other]).iter().any(is_written_out);
+        if magnifies { self.precise(x) } else { Ok(x.clone()) }
+    }
+
+    /// Whether `x`, or a factor of it, is a power or a division by something that varies.
+    fn is_quotient(&self, x: &Tensor, visits: &mut usize) -> bool {
+        let node = self.node(x.node);
+        *visits += 1;
+        match node.op {
+            Op::Binary(BinaryOp::Pow) => true,
+            Op::Binary(BinaryOp::Div) if !self.is_constant(&node.inputs[1]) => true,
+            Op::Binary(BinaryOp::Mul | BinaryOp::Div) if *visits < MOST_VISITS => {
+                node.inputs.iter().any(|input| self.is_quotient(input, visits))
+            }
+            _ => false,
+        }
+    }
+
     fn precise_within(&self, x: &Tensor, visits: &mut usize) -> Result<Tensor> {
         let node = self.node(x.node);
         *visits += 1;
         let whole = match node.op {
             Op::Curve(curve @ (Curve::Sigmoid | Curve::Softplus)) => {
-                self.written_out(curve, self.reshape(&node.inputs[0], &[node.len])?)?
+                let whole = self.written_out(curve, self.reshape(&node.inputs[0], &[node.len])?)?;
+                self.written_curves.borrow_mut().insert(whole.node);
+                whole
             }
             _ if *visits < MOST_VISITS && keeps_values_tiny(&node.op) => {
                 let inputs = node.inputs.iter().map(|input| self.precise_within(input, visits));
@@ -54,7 +78,7 @@ fn keeps_values_tiny(op: &Op) -> bool {
         Op::Binary(op) => matches!(op, Add | Mul | Div | Min | Max | Equal | Less | LessEqual),
         Op::Unary(op) => matches!(op, UnaryOp::Abs | UnaryOp::Sqrt),
         Op::Reduce(op) => *op != ReduceOp::ArgMax,
-        Op::Select | Op::Join(_) => true,
+        Op::MatMul | Op::Select | Op::Join(_) => true,
         _ => false,
     }
 }

@@ -1,5 +1,6 @@
 //! Strided views, so that slicing, transposing and broadcasting cost nothing on the device.
 
+use haltere_backend::program::positions;
 pub use tract_onnx::pb::tensor_proto::DataType;
 
 use super::{NodeId, Result, invalid};
@@ -36,17 +37,6 @@ pub fn common_shape(shapes: &[&[usize]]) -> Result<Vec<usize>> {
         }
     }
     Ok(common)
-}
-
-/// Where each element of a view lies, in row-major order.
-pub fn positions(offset: usize, shape: &[usize], strides: &[isize]) -> Vec<usize> {
-    shape.iter().zip(strides).fold(vec![offset], |outer, (&len, &stride)| {
-        let mut inner = Vec::with_capacity(outer.len() * len);
-        for start in outer {
-            inner.extend((0..len as isize).map(|i| start.wrapping_add_signed(i * stride)));
-        }
-        inner
-    })
 }
 
 /// Whether ONNX stores fractions in this type.
@@ -124,6 +114,15 @@ impl Tensor {
 
     pub fn narrow(&self, axis: usize, start: usize, len: usize) -> Self {
         self.step_by(axis, start, len, 1)
+    }
+
+    /// Consecutive pieces of these `lengths` along `axis`.
+    pub fn split(&self, axis: usize, lengths: impl IntoIterator<Item = usize>) -> Vec<Self> {
+        let pieces = lengths.into_iter().scan(0, |end, len| {
+            *end += len;
+            Some(self.narrow(axis, *end - len, len))
+        });
+        pieces.collect()
     }
 
     /// One position along `axis`, which is dropped.

@@ -1,6 +1,7 @@
 //! Finds the action among a graph's outputs.
 
-use super::{State, Survey, mentions};
+use super::names::{self, mentions};
+use super::{State, Survey};
 use crate::Error;
 use crate::net::{self, Tensor};
 use crate::onnx::Model;
@@ -33,7 +34,7 @@ type Rule<'a> = &'a dyn Fn(usize, &[usize]) -> bool;
 
 /// The outputs that the user named: one, or several with commas between.
 pub fn named(model: &Model, names: &str) -> Result<Vec<usize>, Error> {
-    let find = |name: &str| super::find(&model.outputs, "output", name);
+    let find = |name: &str| names::find(&model.outputs, "output", name);
     match find(names) {
         Ok(only) => Ok(vec![only]),
         Err(_) => names.split(',').map(|name| find(name.trim())).collect(),
@@ -54,17 +55,30 @@ fn is_side_result_name(name: &str) -> bool {
 /// Narrows the outputs down, rule by rule. A rule that would leave nothing is passed over.
 pub fn find(survey: &Survey, states: &[State]) -> Result<Vec<usize>, Error> {
     let Survey { net, model, .. } = survey;
-    if model.outputs.len() == 1 && states.is_empty() {
+    if model.outputs.len() == 1 {
         return Ok(vec![0]);
     }
     let name = |output: usize| model.outputs[output].name.as_str();
     let tensor = |output: usize| survey.output(output).tensor();
-    let results: Vec<_> =
-        survey.outputs().filter(|&o| states.iter().all(|state| state.output != o)).collect();
+    let is_only_state = |output: usize| {
+        states.iter().any(|state| state.output == output) && !is_action_name(name(output))
+    };
+    let results: Vec<_> = survey.outputs().filter(|&output| !is_only_state(output)).collect();
     let varies = |&output: &usize| {
         survey.output(output).is_sampled() || !tensor(output).is_some_and(|x| net.is_constant(x))
     };
     let mut left: Vec<_> = results.iter().copied().filter(varies).collect();
+    let ambiguous = |candidates: &[usize]| {
+        let describe = |&output: &usize| format!("{:?} {:?}", name(output), survey.form(output).0);
+        Error::AmbiguousAction { candidates: candidates.iter().map(describe).collect() }
+    };
+    // With at most a critic left, a state may well be the action too.
+    let is_named_critic = |&output: &usize| {
+        is_side_result_name(name(output)) && survey.form(output).0.last().is_none_or(|&n| n == 1)
+    };
+    if results.len() < model.outputs.len() && left.iter().all(is_named_critic) {
+        return Err(ambiguous(&survey.outputs().collect::<Vec<_>>()));
+    }
 
     // Unity ML-Agents splits a hybrid action into a continuous and a discrete output.
     for prefix in ["deterministic_", ""] {
@@ -111,11 +125,7 @@ pub fn find(survey: &Survey, states: &[State]) -> Result<Vec<usize>, Error> {
     match left.len() {
         0 => Err(Error::NoAction),
         1 => Ok(left),
-        _ => {
-            let describe =
-                |&output: &usize| format!("{:?} {:?}", name(output), survey.form(output).0);
-            Err(Error::AmbiguousAction { candidates: left.iter().map(describe).collect() })
-        }
+        _ => Err(ambiguous(&left)),
     }
 }
 

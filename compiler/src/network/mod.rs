@@ -2,87 +2,16 @@
 
 mod action;
 mod batch;
+mod names;
 mod state;
+mod survey;
 
-use crate::lower::{self, Entry, Values};
-use crate::net::{self, DataType, Net, Tensor};
+use self::names::mentions;
+pub use self::survey::Survey;
+use crate::lower::{self, Values};
+use crate::net::{DataType, Net, Tensor};
 use crate::onnx::{Model, Port};
 use crate::{Error, Spec, limits};
-
-/// The whole graph, translated just as it is declared, to find out what its parts are.
-pub struct Survey<'a> {
-    pub model: &'a Model,
-    pub net: Net,
-    pub inputs: Vec<Tensor>,
-    pub values: Values,
-}
-
-impl<'a> Survey<'a> {
-    fn new(model: &'a Model) -> Result<Self, Error> {
-        let net = Net::default();
-        let inputs = model.inputs.iter().map(|input| net.input(&input.shape, input.ty));
-        let inputs = inputs.collect::<net::Result<Vec<_>>>()?;
-        let values = lower::lower(&net, model, inputs.clone());
-        Ok(Self { model, net, inputs, values })
-    }
-
-    pub fn output(&self, index: usize) -> &Entry {
-        &self.values[&self.model.outputs[index].name]
-    }
-
-    fn outputs(&self) -> std::ops::Range<usize> {
-        0..self.model.outputs.len()
-    }
-
-    /// An output's shape and type: as computed, or else as declared.
-    pub fn form(&self, output: usize) -> (&[usize], DataType) {
-        let port = &self.model.outputs[output];
-        self.output(output).tensor().map_or((&port.shape, port.ty), |x| (&x.shape, x.ty))
-    }
-
-    /// The outputs that are a hidden layer of another output.
-    fn inner_outputs(&self) -> Vec<bool> {
-        let tensors: Vec<_> = self.outputs().map(|o| self.output(o).tensor()).collect();
-        let live = self.net.ancestors(tensors.iter().flatten().copied());
-        let layers = live.into_iter().map(|id| self.net.node(id)).filter(|node| node.is_layer());
-        let layer_inputs: Vec<_> = layers.map(|layer| layer.inputs[0].clone()).collect();
-        let before_layers = self.net.ancestors(&layer_inputs);
-        let is_inner = |tensor: &Tensor| {
-            self.net.pieces(tensor).iter().any(|id| before_layers.binary_search(id).is_ok())
-        };
-        tensors.into_iter().map(|tensor| tensor.is_some_and(is_inner)).collect()
-    }
-}
-
-/// The lowercase words and numbers of a name.
-fn words(name: &str) -> Vec<String> {
-    let (mut words, mut last) = (vec![String::new()], ' ');
-    for letter in name.chars() {
-        let starts_word = (letter.is_uppercase() && last.is_lowercase())
-            || letter.is_ascii_digit() != last.is_ascii_digit();
-        if starts_word || !letter.is_alphanumeric() {
-            words.push(String::new());
-        }
-        if let Some(word) = words.last_mut().filter(|_| letter.is_alphanumeric()) {
-            word.extend(letter.to_lowercase());
-        }
-        last = letter;
-    }
-    words.retain(|word| !word.is_empty());
-    words
-}
-
-fn mentions(name: &str, any_of: &[&str]) -> bool {
-    words(name).iter().any(|word| any_of.contains(&word.as_str()))
-}
-
-fn find(ports: &[Port], role: &'static str, name: &str) -> Result<usize, Error> {
-    ports.iter().position(|port| port.name == name).ok_or_else(|| Error::UnknownName {
-        role,
-        name: name.into(),
-        known: ports.iter().map(|port| format!("{:?}", port.name)).collect(),
-    })
-}
 
 /// A recurrent input and the output that gives its next value, by their places in the graph.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -140,6 +69,9 @@ impl<'a> Network<'a> {
         let observations: Vec<_> = (0..model.inputs.len()).filter(|i| !is_state(i)).collect();
         if spec.state.is_none() {
             state::refuse_unpaired(model, &observations)?;
+            if spec.previous_action.is_none() {
+                state::refuse_action_as_state(&survey, &observations, &actions)?;
+            }
         }
         if observations.is_empty() || needed.iter().any(|result| result.len() == 0) {
             return Err(Error::NoAction);

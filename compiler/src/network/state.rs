@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::action::is_action_name;
-use super::{State, Survey, mentions, words};
+use super::names::{self, mentions, words};
+use super::{State, Survey};
 use crate::Error;
 use crate::net::NodeId;
 use crate::onnx::Model;
@@ -49,8 +50,8 @@ const OBSERVATION_WORDS: &[&str] = &[
 /// The pairs that a spec states.
 pub fn stated(model: &Model, pairs: &BTreeMap<String, String>) -> Result<Vec<State>, Error> {
     let state = |(input, output): (&String, &String)| {
-        let input = super::find(&model.inputs, "input", input)?;
-        Ok(State { input, output: super::find(&model.outputs, "output", output)? })
+        let input = names::find(&model.inputs, "input", input)?;
+        Ok(State { input, output: names::find(&model.outputs, "output", output)? })
     };
     pairs.iter().map(state).collect()
 }
@@ -73,10 +74,12 @@ enum Evidence {
 pub fn find(survey: &Survey, actions: &[usize]) -> Vec<State> {
     let Model { inputs, outputs, .. } = survey.model;
     let inner = survey.inner_outputs();
+    let may_be_state =
+        |output: &usize| !actions.contains(output) && !is_action_name(&outputs[*output].name);
     let mut candidates = Vec::new();
     for input in 0..inputs.len() {
         let paths = paths_from(survey, survey.inputs[input].node);
-        for output in survey.outputs().filter(|output| !actions.contains(output)) {
+        for output in survey.outputs().filter(may_be_state) {
             let path = survey.output(output).tensor().and_then(|x| paths.get(&x.node));
             let state = State { input, output };
             if let Some(evidence) = evidence(survey, state, path, inner[output]) {
@@ -108,7 +111,7 @@ fn evidence(
     let (input, name) =
         (&survey.model.inputs[state.input], &survey.model.outputs[state.output].name);
     let tensor = survey.output(state.output).tensor();
-    if is_action_name(name) || tensor.is_some_and(|x| x.len() != survey.inputs[state.input].len()) {
+    if tensor.is_some_and(|x| x.len() != survey.inputs[state.input].len()) {
         return None;
     }
     let stem = |name: &str| {
@@ -178,6 +181,31 @@ pub fn check_size(survey: &Survey, State { input, output }: State) -> Result<(),
         input.name, input.shape
     );
     Err(Error::spec(problem, "pair it with another output under [state] in a --spec file"))
+}
+
+/// Refuses to take for an observation an input that the action seems to be the next value of.
+/// It is not paired either, as a base command that the policy corrects looks the same.
+pub fn refuse_action_as_state(
+    survey: &Survey,
+    observations: &[usize],
+    actions: &[usize],
+) -> Result<(), Error> {
+    // A policy's only observation is no state, whatever it is called.
+    for &input in observations.iter().filter(|_| observations.len() > 1) {
+        let (name, source) = (&survey.model.inputs[input].name, &survey.inputs[input]);
+        let paths = paths_from(survey, source.node);
+        for &output in actions {
+            let action = survey.output(output).tensor().filter(|x| x.len() == source.len());
+            let Some(path) = action.and_then(|x| paths.get(&x.node)) else { continue };
+            if mentions(name, STATE_WORDS)
+                || evidence(survey, State { input, output }, Some(path), false).is_some()
+            {
+                let output = survey.model.outputs[output].name.clone();
+                return Err(Error::ActionAsState { input: name.clone(), output });
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Refuses to take for an observation what a recurrent layer starts from.

@@ -80,7 +80,10 @@ impl Model {
         limits::PORTS.check(inputs.len().max(graph.output.len()))?;
         let outputs = graph.output.iter().map(Port::declared).collect();
         let spec = model.metadata_props.iter().find(|entry| entry.key == Spec::METADATA_KEY);
-        let spec = spec.map(|entry| Spec::from_toml(&entry.value)).transpose()?.unwrap_or_default();
+        let spec = Spec::from_toml(spec.map_or("", |entry| &entry.value)).map_err(|error| {
+            let problem = format!("the spec in its metadata, {:?}: {error}", Spec::METADATA_KEY);
+            Error::spec(problem, error.hint())
+        })?;
         Ok(Self { graph, opset, inputs, outputs, spec })
     }
 }

@@ -32,20 +32,6 @@ fn the_critic_and_the_softmax_are_left_out() {
 }
 
 #[test]
-fn no_table_is_used_where_its_error_would_be_magnified() {
-    let examples = [
-        ("Sigmoid", "Log", -14.0),
-        ("Softplus", "Log", -14.0),
-        ("Sigmoid", "Reciprocal", 14f32.exp()),
-    ];
-    for (curve, then, want) in examples {
-        let graph = Graph::new(&format!("tiny = {curve} x\ny = {then} tiny"), "y").input("x", &[1]);
-        let got = step(&mut graph.runner(""), &[-14.0])[0];
-        assert!((got / want - 1.0).abs() < 1e-5, "{then} of {curve} is {got}");
-    }
-}
-
-#[test]
 fn layouts_need_no_copies() {
     for name in ["sb3-sac-pendulum", "conv1d-history", "skl2onnx-matmul-add", "layernorm-residual"]
     {

@@ -4,6 +4,7 @@ mod cases;
 mod cost;
 mod graph;
 mod manual;
+mod precise;
 mod refusals;
 mod roles;
 mod spec;

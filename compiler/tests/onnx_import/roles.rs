@@ -115,6 +115,45 @@ fn an_observation_may_be_called_state() {
     );
 }
 
+/// `out = x + carried`, and twice that as `value`.
+fn running_sum(carried: &str, out: &str, outputs: &str) -> Graph {
+    let nodes = format!("{out} = Add x {carried}\nvalue = Add {out} {out}");
+    Graph::new(&nodes, outputs).input("x", &[1]).input(carried, &[1])
+}
+
+#[test]
+fn an_action_that_is_its_own_next_state_must_be_stated() {
+    let examples = [
+        ("sum_in", "sum_out", "sum_out"),
+        ("h", "action", "action"),
+        ("memory", "y", "y"),
+        ("h_in", "action", "action value"),
+    ];
+    for (carried, out, outputs) in examples {
+        let graph = running_sum(carried, out, outputs);
+        assert_refused(graph.compile(""), &[carried, out, "[state]"]);
+        let mut runner = graph.runner(&format!("state.{carried} = '{out}'"));
+        assert_eq!([1.0, 2.0, 4.0].map(|x| step(&mut runner, &[x])[0]), [1.0, 3.0, 7.0]);
+        assert_eq!(step(&mut graph.runner("[state]"), &[1.0, 2.0]), [3.0]);
+    }
+    let nodes = "linear = Add i0 i1\nl = MatMul linear w\ngate = Sigmoid l\no = Mul gate i1";
+    let gated = Graph::new(nodes, "o").input("i0", &[1, 2]).input("i1", &[1, 2]);
+    assert_refused(gated.weights("w", &[2, 2]).compile(""), &["\"i1\"", "[state]"]);
+    let mut fed_back = running_sum("u_prev", "u", "u").runner("previous_action.kind = 'raw'");
+    assert_eq!([1.0, 2.0].map(|x| step(&mut fed_back, &[x])[0]), [1.0, 3.0]);
+    let mut observed = running_sum("last_action", "action", "action").runner("");
+    assert_eq!(step(&mut observed, &[1.0, 2.0]), [3.0]);
+}
+
+#[test]
+fn the_critic_never_stands_in_for_an_action_that_is_a_state() {
+    let graph = running_sum("h_in", "h_out", "h_out value");
+    assert_refused(graph.compile(""), &["\"h_out\"", "--output"]);
+    assert_refused(graph.compile("output = 'h_out'"), &["\"h_in\"", "[state]"]);
+    let mut runner = graph.runner("output = 'h_out'\nstate.h_in = 'h_out'");
+    assert_eq!([1.0, 2.0].map(|x| step(&mut runner, &[x])[0]), [1.0, 3.0]);
+}
+
 #[test]
 fn state_is_cleared_by_a_reset_and_by_a_fault() {
     // The action is the old state, which the same step overwrites.

@@ -1,5 +1,6 @@
 //! Worked examples of what a spec puts around a network.
 
+use haltere_compiler::spec::Each;
 use haltere_compiler::{Options, Spec, compile_bytes};
 use haltere_runtime::{Channel, Interface, Mapping};
 use prost::Message;
@@ -49,23 +50,31 @@ fn scores_are_not_clipped_into_a_tie() {
 }
 
 #[test]
-fn shares_of_tiny_activations_keep_their_precision() {
-    // Far below zero both curves are exp(x), so their shares are a softmax.
-    let want = [0.665_241, 0.244_728, 0.090_031];
-    for curve in ["Softplus", "Sigmoid"] {
-        for share in [
-            "s = ReduceSum t\ny = Div t s",
-            "y = LpNormalization t p=1",
-            "u = LpNormalization t\ny = LpNormalization u p=1",
-        ] {
-            let graph = Graph::new(&format!("t = {curve} x\n{share}"), "y").input("x", &[1, 3]);
-            let got = step(&mut graph.runner(""), &[-20.0, -21.0, -22.0]);
-            assert!(
-                got.iter().zip(want).all(|(got, want)| (got - want).abs() < 1e-5),
-                "{curve} {share}: {got:?}"
-            );
+fn a_choice_stays_within_the_range_of_its_action() {
+    let chooser = Graph::new("y = ArgMax x axis=1", "y").input("x", &[1, 3]);
+    let last_wins = [0.0, 1.0, 2.0];
+    for graph in [&Graph::identity(3), &chooser] {
+        for (low, high) in [(1.0, 3.0), (-1.0, 1.0)] {
+            let mut runner =
+                graph.runner(&format!("action = {{ mapping = 'argmax', low = {low} }}"));
+            assert_eq!(step(&mut runner, &last_wins), [high]);
+            let action = runner.image().actions().next().unwrap();
+            assert_eq!((action.low, action.high), (low, high));
+        }
+        for bounds in ["low = 1, high = 2", "high = 1", "low = 0.5"] {
+            let spec = format!("action = {{ mapping = 'argmax', {bounds} }}");
+            assert_refused(graph.compile(&spec), &["choice is", "action.low and action.high"]);
         }
     }
+    let mut limited = chooser.runner("action = { mapping = 'none', high = 1 }");
+    assert_eq!(step(&mut limited, &last_wins), [1.0]);
+
+    let observations = &["a", "b", "c"].map(Channel::unbounded);
+    let actions = &[Channel { low: -1.0, high: 1.0, ..Channel::discrete("gear", 3) }];
+    let interface = Some(Interface { observations, actions, period_us: None });
+    let compiled = chooser.compile_with(&Options { interface, ..Default::default() }).unwrap();
+    let mut guessed = haltere_backend::Runner::new(&compiled.image).unwrap();
+    assert_eq!(step(&mut guessed, &[2.0, 1.0, 0.0]), [-1.0]);
 }
 
 #[test]
@@ -260,5 +269,32 @@ fn mistakes_name_their_key() {
     ];
     for (spec, words) in mistakes {
         assert_refused(Graph::identity(4).compile(spec), words);
+    }
+}
+
+#[test]
+fn a_file_is_read_as_editors_save_it_or_refused_with_the_cause() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let read = |bytes: &[u8]| {
+        std::fs::write(&file, bytes).unwrap();
+        Spec::read(file.path())
+    };
+    let text = "\u{feff}[action]\r\nunits = '°'\r\n";
+    let wide: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [text.as_bytes(), &wide] {
+        assert_eq!(read(bytes).unwrap().action.units, Some(Each::Same("°".into())));
+    }
+    let refusals: [(&[u8], &str); 5] = [
+        (b"action.units = '\xb0'", "save it as UTF-8"),
+        ("\nperiod_s =\u{a0}0.02".as_bytes(), "u{a0}"),
+        ("action.low = [0, −1]".as_bytes(), "u{2212}"),
+        (b"action.low = '-1'", "quotes only around text"),
+        (&"é".repeat(3 << 20).into_bytes(), "limit of 4096 KiB"),
+    ];
+    for (bytes, cause) in refusals {
+        let error = read(bytes).unwrap_err();
+        let source = std::error::Error::source(&error).map(ToString::to_string);
+        let text = format!("{error}: {}\n{}", source.unwrap_or_default(), error.hint());
+        assert!(text.contains(cause), "{text}");
     }
 }

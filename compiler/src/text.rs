@@ -1,0 +1,19 @@
+//! Reads the text files that people write by hand.
+
+use std::fs::File;
+use std::io::{Error, ErrorKind, Read, Result};
+use std::path::Path;
+
+/// The text of a file in UTF-8, or in UTF-16 with a byte-order mark, as Windows saves it.
+///
+/// Fails with [`ErrorKind::InvalidData`] for any other encoding, and with
+/// [`ErrorKind::FileTooLarge`] past `most_kib`, where it stops reading.
+pub fn read_text(path: &Path, most_kib: usize) -> Result<String> {
+    let (most, mut bytes) = (most_kib << 10, Vec::new());
+    let decoded = encoding_rs_io::DecodeReaderBytes::new(File::open(path)?);
+    if decoded.take(most as u64 + 1).read_to_end(&mut bytes)? > most {
+        let problem = format!("it is larger than the limit of {most_kib} KiB");
+        return Err(Error::new(ErrorKind::FileTooLarge, problem));
+    }
+    String::from_utf8(bytes).map_err(|_| Error::new(ErrorKind::InvalidData, "it is not UTF-8 text"))
+}
