@@ -21,9 +21,17 @@ add_dependencies(haltere haltere_cargo)
 function(haltere_add_policy target name onnx)
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/${target}-policies)
   file(MAKE_DIRECTORY ${folder})
+  # An edited spec or calibration file must compile it again, as an edited policy does.
+  set(inputs ${onnx})
+  foreach(option spec calibrate)
+    if("${ARGN}" MATCHES "--${option}[=;]([^;]+)")
+      get_filename_component(path "${CMAKE_MATCH_1}" ABSOLUTE BASE_DIR ${CMAKE_CURRENT_BINARY_DIR})
+      list(APPEND inputs "${path}")
+    endif()
+  endforeach()
   add_custom_command(OUTPUT ${folder}/${name}.h
     COMMAND ${HALTERE_PROGRAM} compile ${onnx} -o ${folder}/${name}.h ${ARGN}
-    DEPENDS ${onnx} ${HALTERE_PROGRAM}
+    DEPENDS ${inputs} ${HALTERE_PROGRAM}
     VERBATIM)
   target_sources(${target} PRIVATE ${folder}/${name}.h)
   target_include_directories(${target} PRIVATE ${folder})

@@ -238,14 +238,44 @@ fn new_projects_build_as_they_are_and_boot_disarmed() {
     });
 }
 
+/// Configures the CMake project in `source`, and returns its build folder.
+fn configure(sandbox: &Sandbox, source: impl AsRef<Path>) -> PathBuf {
+    let folder = sandbox.path("build");
+    let mut cmake = Command::new("cmake");
+    cmake.arg("-S").arg(source.as_ref()).arg("-B").arg(&folder);
+    cmake.arg(concat!("-DHALTERE_PROGRAM=", env!("CARGO_BIN_EXE_haltere")));
+    succeed(cmake.arg(format!("-DHALTERE_TARGET_DIR={}", target_dir().display())));
+    folder
+}
+
+#[test]
+fn cmake_compiles_a_policy_again_when_its_spec_is_edited() {
+    let sandbox = Sandbox::new();
+    let (script, onnx) =
+        (in_project("firmware/c/haltere.cmake"), in_project("bench/nets/small-relu/policy.onnx"));
+    let project = format!(
+        "cmake_minimum_required(VERSION 3.20)
+        project(robot C)
+        include(\"{script}\")
+        add_library(robot OBJECT robot.c)
+        haltere_add_policy(robot net \"{onnx}\" --spec ${{CMAKE_SOURCE_DIR}}/spec.toml)"
+    );
+    sandbox.write("CMakeLists.txt", project);
+    sandbox.write("robot.c", "#include \"net.h\"\n");
+    let folder = configure(&sandbox, sandbox.path(""));
+    for name in ["LEFT", "PORT"] {
+        let spec = format!("[action]\nmapping = \"none\"\nnames = [\"{name}\", \"other\"]\n");
+        sandbox.write("spec.toml", spec);
+        succeed(Command::new("cmake").arg("--build").arg(&folder).args(["--target", "robot"]));
+        let header = std::fs::read_to_string(folder.join("robot-policies/net.h")).unwrap();
+        assert!(header.contains(&format!("NET_ACTION_{name}")), "{name}");
+    }
+}
+
 #[test]
 fn the_c_example_gives_the_bits_that_rust_does() {
     let sandbox = with_images();
-    let folder = sandbox.path("build");
-    let mut configure = Command::new("cmake");
-    configure.args(["-S", &in_project("firmware/c/example"), "-B"]).arg(&folder);
-    configure.arg(concat!("-DHALTERE_PROGRAM=", env!("CARGO_BIN_EXE_haltere")));
-    succeed(configure.arg(format!("-DHALTERE_TARGET_DIR={}", target_dir().display())));
+    let folder = configure(&sandbox, in_project("firmware/c/example"));
     succeed(Command::new("cmake").arg("--build").arg(&folder));
     let run = |program| succeed(qemu(&folder.join(program)).args(["-serial", "null"]));
 
