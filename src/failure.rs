@@ -1,8 +1,10 @@
 //! How a failure is shown: `error:` with its causes, then `hint:` with the way out.
 
 use std::fmt;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::process::ExitCode;
+
+use crate::output::message;
 
 /// An error, and what to do about it.
 #[derive(Debug)]
@@ -42,20 +44,30 @@ impl<T, E: Into<anyhow::Error>> Hint<T> for Result<T, E> {
 
 /// Prints `error` to standard error. A reader that closed the pipe has all that it wanted.
 pub fn report(error: &anyhow::Error) -> ExitCode {
-    let mut io_errors = error.chain().filter_map(|cause| cause.downcast_ref::<std::io::Error>());
-    if io_errors.any(|cause| cause.kind() == ErrorKind::BrokenPipe) {
+    if is_closed_pipe(error) {
         return ExitCode::SUCCESS;
     }
-    eprintln!("error: {error:#}");
+    message("error", format_args!("{error:#}"));
     if let Some(hint) = hint_for(error) {
-        eprintln!("hint: {hint}");
+        message("hint", format_args!("{hint}"));
     }
     ExitCode::FAILURE
 }
 
-fn hint_for(error: &anyhow::Error) -> Option<String> {
+/// Only our own writes count. A pipe that breaks inside a device's or a task's error is a failure.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    match error.downcast_ref::<Hinted>() {
+        Some(hinted) => is_closed_pipe(&hinted.error),
+        None => {
+            error.downcast_ref().is_some_and(|it: &io::Error| it.kind() == ErrorKind::BrokenPipe)
+        }
+    }
+}
+
+/// The way out of `error`, if one is known.
+pub fn hint_for(error: &anyhow::Error) -> Option<String> {
     match error.downcast_ref::<Hinted>() {
         Some(hinted) => hint_for(&hinted.error).or_else(|| Some(hinted.hint.clone())),
-        None => error.downcast_ref().and_then(crate::connect::hint).map(String::from),
+        None => error.downcast_ref().and_then(crate::connect::hints::for_error).map(String::from),
     }
 }

@@ -1,15 +1,14 @@
 //! The `haltere` command: arguments and printing. The work is done by the library crates.
 
-/// Like `println!`, but a closed pipe is an error to return, not a panic.
-macro_rules! outln {
-    ($($argument:tt)*) => {
-        std::io::Write::write_fmt(&mut std::io::stdout(), format_args!("{}\n", format_args!($($argument)*)))
-    };
-}
+#![warn(clippy::print_stdout, clippy::print_stderr, reason = "they panic on a closed pipe")]
+
+#[macro_use]
+mod output;
 
 mod commands;
 mod connect;
 mod failure;
+mod output_file;
 mod policy;
 mod source;
 mod table;

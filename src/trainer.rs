@@ -4,12 +4,12 @@ use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 
-use crate::failure::hinted;
+use crate::failure::{Hint, hinted};
 
 pub const PROGRAM: &str = "haltere-train";
-pub const INSTALL: &str = "run `haltere install-trainer`";
+const INSTALL: &str = "run `haltere install-trainer`";
 
 /// The trainer that lies beside this program, or else the one on the `PATH`.
 pub fn find() -> Option<PathBuf> {
@@ -26,7 +26,10 @@ pub fn command() -> Result<Command> {
     let program = find().ok_or_else(|| missing(PROGRAM.into()))?;
     let mut command = Command::new(&program);
     // With this set, the loader lists what the program would load, and does not run it.
-    let listing = Command::new(&program).env("LD_TRACE_LOADED_OBJECTS", "1").output()?;
+    let listing = Command::new(&program).env("LD_TRACE_LOADED_OBJECTS", "1").output();
+    let listing = listing
+        .with_context(|| format!("cannot start {}", program.display()))
+        .hint(format!("remove it, and {INSTALL}"))?;
     if String::from_utf8_lossy(&listing.stdout).contains("=> not found") {
         let libtorch = haltere_libtorch::find()
             .ok_or_else(|| missing(format!("libtorch {}", haltere_libtorch::VERSION)))?;
@@ -37,4 +40,18 @@ pub fn command() -> Result<Command> {
         command.env("LD_LIBRARY_PATH", env::join_paths(folders)?);
     }
     Ok(command)
+}
+
+/// The trainer's path, once it has been seen to start. It cannot unless its libtorch loads.
+pub fn check() -> Result<PathBuf> {
+    let mut command = command()?;
+    let output = command.arg("--help").output()?;
+    let program = PathBuf::from(command.get_program());
+    if !output.status.success() {
+        let messages = String::from_utf8_lossy(&output.stderr);
+        let cause = messages.lines().next().map_or(output.status.to_string(), String::from);
+        return Err(anyhow!("{} does not start: {cause}", program.display()))
+            .hint(format!("set LIBTORCH to a libtorch {}", haltere_libtorch::VERSION));
+    }
+    Ok(program)
 }

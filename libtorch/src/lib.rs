@@ -1,5 +1,6 @@
 //! Find or download the libtorch that haltere's trainer needs.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, io};
@@ -46,20 +47,12 @@ pub fn ensure() -> io::Result<PathBuf> {
     if let Some(folder) = find() {
         return Ok(folder);
     }
-    eprintln!("setup: downloading libtorch {VERSION} (about 600 MB)");
+    // The download goes on if nobody is reading.
+    let _ = writeln!(io::stderr(), "setup: downloading libtorch {VERSION} (about 600 MB)");
     let folder = download_folder()?;
     let mut pip = Command::new("python3");
-    pip.args([
-        "-m",
-        "pip",
-        "install",
-        "--quiet",
-        "--no-deps",
-        "--no-compile",
-        "--upgrade",
-        "--target",
-    ]);
-    pip.arg(&folder).arg(format!("torch=={VERSION}"));
+    pip.args(["-m", "pip", "install", "--quiet", "--no-deps", "--no-compile", "--upgrade"]);
+    pip.arg("--target").arg(&folder).arg(format!("torch=={VERSION}"));
     if cfg!(target_os = "linux") {
         pip.args(CUDA_STUBS);
     }

@@ -1,13 +1,13 @@
 //! `haltere compile`: an ONNX file to a policy image.
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use haltere_backend::cost::{self, Cpu};
 use serde_json::json;
 
-use crate::failure::{Hint, hinted};
+use crate::failure::hinted;
+use crate::output_file::OutputFile;
 use crate::policy::{self, PolicyOptions, c_array};
 use crate::task::OptionalTask;
 
@@ -45,25 +45,21 @@ pub fn run(args: Args) -> Result<()> {
         );
         return Err(hinted(problem, "give -o a name that ends in .hlt, or in .h for a C header"));
     }
+    let file = OutputFile::open(&args.out)?;
     let task = args.task.open()?;
-    let mut loaded = policy::open(&args.policy, &args.options, task.as_ref())?;
-    loaded.print_notes();
+    let mut loaded = policy::load(&args.policy, &args.options, task.as_ref())?;
     let mean_return = task.as_ref().map(|task| loaded.mean_return(task)).transpose()?;
 
-    let image = loaded.runner.image();
-    let written = match &*extension {
+    let image = loaded.image();
+    match &*extension {
         "h" | "hpp" => {
             let name = args.out.file_stem().unwrap_or_default().to_string_lossy();
-            write_whole(&args.out, c_array::header(image, &name).as_bytes())
+            file.write(c_array::header(image, &name).as_bytes())?;
         }
-        _ => write_whole(&args.out, image.bytes()),
-    };
-    written
-        .with_context(|| format!("cannot write {}", args.out.display()))
-        .hint("give -o a file in a folder that exists and that you may write to")?;
+        _ => file.write(image.bytes())?,
+    }
 
     let cost = cost::estimate(image, Cpu::M4);
-    let mut out = std::io::stdout().lock();
     if args.json {
         let report = json!({
             "image": args.out.to_string_lossy(),
@@ -74,10 +70,9 @@ pub fn run(args: Args) -> Result<()> {
             "mean_return": mean_return,
             "quantisation": loaded.check,
         });
-        return Ok(writeln!(out, "{report}")?);
+        return Ok(outln!("{report}")?);
     }
-    writeln!(
-        out,
+    outln!(
         "wrote {}: {} bytes of flash, {} of RAM, at most {} modelled cycles a step on a Cortex-M4F",
         args.out.display(),
         cost.flash_bytes,
@@ -85,22 +80,7 @@ pub fn run(args: Args) -> Result<()> {
         cost.worst_case_cycles
     )?;
     if let Some((task, mean_return)) = task.zip(mean_return) {
-        writeln!(out, "mean return on {}, in closed loop: {mean_return:.1}", task.name())?;
+        outln!("mean return on {}, in closed loop: {mean_return:.1}", task.name())?;
     }
-    Ok(())
-}
-
-/// Replaces a file in one move, so that a failure leaves the old one.
-fn write_whole(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
-    // A device or pipe such as /dev/stdout must be written to, never replaced.
-    if path.metadata().is_ok_and(|existing| !existing.is_file()) {
-        return std::fs::write(path, bytes);
-    }
-    let path = path.canonicalize().unwrap_or_else(|_| Path::new(".").join(path));
-    let folder = path.parent().unwrap_or(&path);
-    let mut file =
-        tempfile::Builder::new().make_in(folder, |draft| std::fs::File::create_new(draft))?;
-    file.write_all(bytes)?;
-    file.persist(path)?;
     Ok(())
 }

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use haltere_agent::Refusal;
-use haltere_backend::ImageBuffer;
+use haltere_compiler::Compiled;
 use haltere_device::{Error, Storage};
-use haltere_runtime::{Image, LoadError, Mapping};
+use haltere_runtime::{LoadError, Mapping};
 use serde_json::json;
 
 use crate::connect::DeviceArg;
@@ -42,22 +42,24 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let name = &args.device.device;
+    let task = args.task.open()?;
+    let given = policy::load_if_given(args.policy.as_deref(), &args.options, task.as_ref())?;
     let mut device;
-    if let Some(path) = &args.policy {
-        let bytes = policy::load_and_try(path, &args.options, args.task.open()?.as_ref())?;
-        let refused = || format!("cannot flash {} to {name}", path.display());
+    if let Some((path, mut policy)) = args.policy.as_ref().zip(given) {
+        let is_guessed = policy.compiled.as_ref().is_some_and(Compiled::is_mapping_guessed);
+        if let Some(task) = task.filter(|_| is_guessed) {
+            note!("mean return with that mapping: {:.1}", policy.mean_return(&task)?);
+        }
+        let (image, refused) =
+            (policy.image(), || format!("cannot flash {} to {name}", path.display()));
         // The device would refuse it too, but only after the upload.
-        let copy = ImageBuffer::new(&bytes);
-        let image = Image::verify(copy.bytes())?;
         if image.mapping() == Mapping::Raw {
             return Err(Error::Refused(LoadError::Raw.into())).with_context(refused);
         }
         device = args.device.open(Storage::Kept)?;
-        device.flash(&bytes).with_context(refused)?;
+        device.flash(image.bytes()).with_context(refused)?;
         if !image.names_stated() && device.status()?.control.is_some() {
-            eprintln!(
-                "note: the policy states no names, so only its counts were checked, not its order"
-            );
+            note!("the policy states no names, so only its counts were checked, not its order");
         }
     } else {
         device = args.device.open(Storage::Kept)?;

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 use haltere_device::{Device, Error, Storage};
 use haltere_runtime::Image;
 
-use crate::connect::DeviceArg;
+use crate::connect::{DeviceArg, note_saturation};
 use crate::policy::{self, PolicyOptions};
 use crate::table::{self, Rows};
 
@@ -34,17 +34,15 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let bytes = policy::load(&args.policy, &args.options, None)?;
-    let copy = haltere_backend::ImageBuffer::new(&bytes);
-    let image = Image::verify(copy.bytes())?;
-    let names: Vec<_> = image.observations().map(|channel| channel.name).collect();
-    let mut rows = Rows::open(&args.observations, &names)?;
+    let policy = policy::load(&args.policy, &args.options, None)?;
+    let image = policy.image();
+    let mut rows = Rows::open(&args.observations, image)?;
     let mut device = args.device.open(Storage::Temporary)?;
-    device.select(Some(&bytes))?;
+    device.select(Some(image.bytes()))?;
 
     let mut out = BufWriter::new(io::stdout().lock());
     table::write_header(&mut out, image.actions().map(|channel| channel.name))?;
-    let result = stream(&mut rows, &mut device, &image, &mut out);
+    let result = stream(&mut rows, &mut device, image, &mut out);
     out.flush()?;
     note_saturation(&device);
     result
@@ -82,11 +80,4 @@ fn fill(rows: &mut Rows, observations: &mut Vec<f32>, len: usize) -> Result<bool
         observations.extend(row);
     }
     Ok(true)
-}
-
-pub fn note_saturation(device: &Device) {
-    let steps = device.saturated_steps();
-    if steps > 0 {
-        eprintln!("note: {steps} steps went beyond the range that the policy was calibrated for");
-    }
 }

@@ -1,6 +1,5 @@
 //! `haltere inspect`: what a policy reads, does and costs.
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -9,7 +8,7 @@ use haltere_backend::cost::{self, Cost, Cpu};
 use haltere_runtime::{Channel, Features, Image};
 use serde_json::json;
 
-use crate::policy::{self, Loaded, PolicyOptions};
+use crate::policy::{self, Loaded, PolicyOptions, precision_name};
 use crate::task::OptionalTask;
 
 /// Show what a policy reads and commands, and its flash, RAM and cycles
@@ -46,7 +45,7 @@ pub fn run(args: Args) -> Result<()> {
     let task = args.task.open()?;
     let mut loaded = policy::open(&args.policy, &args.options, task.as_ref())?;
     let mean_return = task.map(|task| loaded.mean_return(&task)).transpose()?;
-    let (image, cpu) = (loaded.runner.image(), Cpu::M4);
+    let (image, cpu) = (loaded.image(), Cpu::M4);
     let cost_at = |precision| match &loaded.check {
         Some(check) if check.precision == precision => {
             Some((precision, cost::estimate(image, cpu)))
@@ -63,7 +62,7 @@ pub fn run(args: Args) -> Result<()> {
         mean_return,
     };
     let text = if args.json { report.json(&args.cpu).to_string() } else { report.text() };
-    Ok(writeln!(std::io::stdout(), "{text}")?)
+    Ok(outln!("{text}")?)
 }
 
 impl Report<'_> {
@@ -90,7 +89,12 @@ impl Report<'_> {
         let Self { image, cost, .. } = self;
         let precisions = self.precisions.iter().map(|(precision, cost)| {
             let Cost { flash_bytes, ram_bytes, worst_case_cycles, .. } = cost;
-            (name(precision), json!({ "flash_bytes": flash_bytes, "ram_bytes": ram_bytes, "worst_case_cycles": worst_case_cycles }))
+            let cost = json!({
+                "flash_bytes": flash_bytes,
+                "ram_bytes": ram_bytes,
+                "worst_case_cycles": worst_case_cycles,
+            });
+            (precision_name(*precision), cost)
         });
         json!({
             "id": format!("{:08x}", image.id()),
@@ -119,7 +123,7 @@ impl Report<'_> {
         let needs = image.needs().names().collect::<Vec<_>>().join(", ");
         let period = image.period_us().map(|us| format!("{} ms", f64::from(us) / 1e3));
         let mut summary = vec![
-            format!("image: {:08x}, at {}", image.id(), name(&self.precision())),
+            format!("image: {:08x}, at {}", image.id(), precision_name(self.precision())),
             format!(
                 "runtime features: {}",
                 if needs.is_empty() { "none beyond the core" } else { &needs }
@@ -154,7 +158,7 @@ impl Report<'_> {
         });
         let precisions = self.precisions.iter().map(|(precision, it)| {
             vec![
-                name(precision),
+                precision_name(*precision),
                 it.flash_bytes.to_string(),
                 it.ram_bytes.to_string(),
                 it.worst_case_cycles.to_string(),
@@ -181,10 +185,6 @@ impl Report<'_> {
         sections.retain(|section| !section.is_empty());
         sections.join("\n\n")
     }
-}
-
-fn name(precision: &Precision) -> String {
-    format!("{precision:?}").to_lowercase()
 }
 
 fn channel((index, channel): (usize, Channel)) -> Vec<String> {

@@ -27,7 +27,7 @@ pub fn run(args: Args) -> Result<()> {
             return Err(anyhow!("cannot find haltere's source in {}", args.source.display()))
                 .hint("clone haltere, and pass that folder as --source");
         }
-        eprintln!("building {}, which takes about ten minutes on two cores", trainer::PROGRAM);
+        note!("building {}, which takes about ten minutes on two cores", trainer::PROGRAM);
         let mut cargo = Command::new("cargo");
         cargo.args(["install", "--locked", "--path"]).arg(package).env("LIBTORCH", &libtorch);
         let own = std::env::current_exe()?;
@@ -41,6 +41,6 @@ pub fn run(args: Args) -> Result<()> {
                 .hint("it needs cargo, and a C++20 compiler such as g++");
         }
     }
-    let program = trainer::command()?.get_program().to_owned();
+    let program = trainer::check()?;
     Ok(outln!("{} is ready, with the libtorch in {}", program.display(), libtorch.display())?)
 }

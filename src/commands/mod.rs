@@ -1,9 +1,11 @@
 //! One module a command, each with its `Args` and a `run`.
 
+mod arm;
 mod compile;
 mod completions;
 mod doctor;
 mod flash;
+mod forget;
 mod infer;
 mod inspect;
 mod install_trainer;
@@ -29,11 +31,11 @@ pub enum Command {
     Flash(flash::Args),
     Run(run::Args),
     Learn(learn::Args),
-    Forget(learn::ForgetArgs),
+    Forget(forget::Args),
     Log(log::Args),
     Status(status::Args),
-    Arm(status::ArmArgs),
-    Disarm(status::DisarmArgs),
+    Arm(arm::ArmArgs),
+    Disarm(arm::DisarmArgs),
     New(new::Args),
     Doctor(doctor::Args),
     InstallTrainer(install_trainer::Args),
@@ -43,18 +45,18 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> Result<()> {
         match self {
-            Self::Train(args) => train::run(args),
-            Self::Shrink(args) => train::shrink(args),
+            Self::Train(args) => train::hand_over("train", args),
+            Self::Shrink(args) => train::hand_over("shrink", args),
             Self::Compile(args) => compile::run(args),
             Self::Inspect(args) => inspect::run(args),
             Self::Infer(args) => infer::run(args),
             Self::Flash(args) => flash::run(args),
             Self::Run(args) => run::run(args),
             Self::Status(args) => status::run(args),
-            Self::Arm(args) => status::arm(args),
-            Self::Disarm(args) => status::disarm(args),
+            Self::Arm(args) => arm::arm(args),
+            Self::Disarm(args) => arm::disarm(args),
             Self::Learn(args) => learn::run(args),
-            Self::Forget(args) => learn::forget(args),
+            Self::Forget(args) => forget::run(args),
             Self::Log(args) => log::run(args),
             Self::New(args) => new::run(args),
             Self::Doctor(args) => doctor::run(args),

@@ -4,15 +4,13 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use haltere_device::{Device, Storage};
-use haltere_runtime::{Channel, Image, Interface};
+use haltere_device::{Device, DeviceName, Storage};
+use haltere_runtime::Image;
 use haltere_sim::{BoxError, Controller, evaluate};
 use indicatif::ProgressBar;
 use serde_json::json;
 
-use super::infer::note_saturation;
-use crate::connect::DeviceArg;
-use crate::failure::Hint;
+use crate::connect::{DeviceArg, note_saturation};
 use crate::policy::{self, PolicyOptions};
 use crate::task::{TaskArgs, simulated};
 
@@ -64,13 +62,13 @@ impl Controller for OnDevice<'_> {
 
 pub fn run(args: Args) -> Result<()> {
     let (task, name) = (args.task.open()?, &args.device.device);
-    let load = |path: &PathBuf| policy::load(path, &args.options, Some(&task));
-    let bytes = args.policy.as_ref().map(load).transpose()?;
+    let given = policy::load_if_given(args.policy.as_deref(), &args.options, Some(&task))?;
+    let bytes = given.as_ref().map(|policy| policy.image().bytes());
     let mut device =
         args.device.open(if bytes.is_some() { Storage::Temporary } else { Storage::Kept })?;
-    let copy = device.select(bytes.as_deref()).with_context(|| format!("cannot run on {name}"))?;
+    let copy = device.select(bytes).with_context(|| format!("cannot run on {name}"))?;
     let image = Image::verify(copy.bytes())?;
-    check_fits(&image, task.name(), &task.interface())?;
+    policy::check_fits(&image, &task)?;
 
     let bar = ProgressBar::new(args.episodes.into());
     let mut controller = OnDevice { device: &mut device, action: Vec::new(), bar };
@@ -84,7 +82,7 @@ pub fn run(args: Args) -> Result<()> {
     let (mean, spread, steps) =
         (evaluation.mean_return(), evaluation.std_return(), evaluation.steps());
     // An emulator's counter follows its own clock, not a chip's.
-    let is_hardware = matches!(name, haltere_device::DeviceName::Serial { .. });
+    let is_hardware = matches!(name, DeviceName::Serial { .. });
     let cycles = device.status()?.worst_step_cycles.filter(|_| is_hardware);
     if args.json {
         let mut report = json!({
@@ -120,15 +118,4 @@ pub fn run(args: Args) -> Result<()> {
         outln!("the slowest step took {cycles} cycles, by the chip's counter")?;
     }
     Ok(())
-}
-
-pub fn check_fits(image: &Image, task: &str, interface: &Interface) -> Result<()> {
-    let names =
-        |channels: &[Channel]| channels.iter().map(|it| it.name).collect::<Vec<_>>().join(", ");
-    let (observations, actions) = (names(interface.observations), names(interface.actions));
-    image.check_fits(interface).with_context(|| format!("the policy does not fit {task}")).hint(
-        format!(
-            "{task} provides {observations} and takes {actions}; compare `haltere inspect POLICY`"
-        ),
-    )
 }

@@ -1,10 +1,9 @@
-//! `haltere train` and `shrink`: each hands over to `haltere-train`, so that `haltere` itself needs no libtorch.
+//! `haltere train` and `shrink`: each hands over to `haltere-train`, which alone needs libtorch.
 
 use std::ffi::OsString;
-
 use std::os::unix::process::CommandExt;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result};
 
 use crate::trainer;
 
@@ -17,22 +16,8 @@ pub struct Args {
     arguments: Vec<OsString>,
 }
 
-pub fn run(args: Args) -> Result<()> {
-    Err(hand_over("train", &args.arguments))
-}
-
-pub fn shrink(args: Args) -> Result<()> {
-    Err(hand_over("shrink", &args.arguments))
-}
-
 /// Becomes the trainer, so that signals and the exit status are its own. Returns only if that fails.
-fn hand_over(command: &str, arguments: &[OsString]) -> anyhow::Error {
-    match trainer::command() {
-        Ok(mut program) => anyhow!(
-            "cannot start {}: {}",
-            trainer::PROGRAM,
-            program.arg(command).args(arguments).exec()
-        ),
-        Err(error) => error,
-    }
+pub fn hand_over(command: &str, args: Args) -> Result<()> {
+    let error = trainer::command()?.arg(command).args(args.arguments).exec();
+    Err(error).context(format!("cannot start {}", trainer::PROGRAM))
 }

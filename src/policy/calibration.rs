@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, anyhow};
 use haltere_backend::Runner;
 use haltere_runtime::Image;
-use haltere_sim::{Task, Transition, episode_seed, rollout};
+use haltere_sim::{Observations, Task, visited_observations};
 
 use super::OnHost;
 use crate::failure::hinted;
@@ -21,44 +21,35 @@ const MOST_ROLLOUT_VALUES: usize = 400_000;
 const LEAST_ROWS: usize = 32;
 const SPREAD_ROWS: usize = 256;
 
-#[derive(Clone, Default)]
-pub struct Rows {
-    pub values: Vec<f32>,
-    pub episode_starts: Vec<usize>,
+/// The rows of a file, as one episode.
+pub fn read(path: &Path, image: &Image) -> Result<Observations> {
+    Ok(Observations { values: table::read_all(path, image)?, episode_starts: vec![0] })
 }
 
-impl Rows {
-    pub fn read(path: &Path, image: &Image) -> Result<Self> {
-        let names: Vec<_> = image.observations().map(|channel| channel.name).collect();
-        Ok(Self { values: table::read_all(path, &names)?, episode_starts: vec![0] })
+/// These `rows`, and more that spread over each range that the image states.
+pub fn widened(rows: &Observations, image: &Image) -> Result<Observations> {
+    let channels: Vec<_> = image.observations().collect();
+    let count = rows.values.len() / channels.len();
+    if count < LEAST_ROWS {
+        let problem =
+            anyhow!("calibration needs at least {LEAST_ROWS} rows, and the file has {count}");
+        return Err(hinted(problem, "record more of what the robot meets, or add --env TASK"));
     }
-
-    /// These rows, and more that spread over each range that the image states.
-    pub fn widened(&self, image: &Image) -> Result<Self> {
-        let channels: Vec<_> = image.observations().collect();
-        let count = self.values.len() / channels.len();
-        if count < LEAST_ROWS {
-            let problem =
-                anyhow!("calibration needs at least {LEAST_ROWS} rows, and the file has {count}");
-            return Err(hinted(problem, "record more of what the robot meets, or add --env TASK"));
-        }
-        let mut wider = self.clone();
-        if channels.iter().any(|channel| (channel.high - channel.low).is_finite()) {
-            wider.episode_starts.push(count);
-            for (row, given) in
-                self.values.chunks(channels.len()).cycle().take(SPREAD_ROWS).enumerate()
-            {
-                for (column, (channel, &value)) in channels.iter().zip(given).enumerate() {
-                    // Multiples of an irrational number spread evenly, with another for each column.
-                    let share = (row as f64 * (column as f64 + 2.3).sqrt()).fract() as f32;
-                    let spread = channel.low + share * (channel.high - channel.low);
-                    let spread = if channel.discrete { spread.round() } else { spread };
-                    wider.values.push(if spread.is_finite() { spread } else { value });
-                }
+    let mut wider = rows.clone();
+    if channels.iter().any(|channel| (channel.high - channel.low).is_finite()) {
+        wider.episode_starts.push(count);
+        for (row, given) in rows.values.chunks(channels.len()).cycle().take(SPREAD_ROWS).enumerate()
+        {
+            for (column, (channel, &value)) in channels.iter().zip(given).enumerate() {
+                // Multiples of an irrational number spread evenly, with another for each column.
+                let share = (row as f64 * (column as f64 + 2.3).sqrt()).fract() as f32;
+                let spread = channel.low + share * (channel.high - channel.low);
+                let spread = if channel.discrete { spread.round() } else { spread };
+                wider.values.push(if spread.is_finite() { spread } else { value });
             }
         }
-        Ok(wider)
     }
+    Ok(wider)
 }
 
 pub struct Rollouts {
@@ -67,21 +58,10 @@ pub struct Rollouts {
 }
 
 impl Rollouts {
-    pub fn run(&self, task: &Task, policy: &mut Runner) -> Result<Rows> {
+    pub fn run(&self, task: &Task, policy: &mut Runner) -> Result<Observations> {
         let width = task.interface().observations.len();
         let episodes =
             (MOST_ROLLOUT_VALUES / (task.time_limit() as usize * width)).clamp(5, self.episodes);
-        let (mut env, mut rows) = (simulated(task.env())?, Rows::default());
-        for episode in 0..episodes as u64 {
-            rows.episode_starts.push(rows.values.len() / width);
-            let keep = |transition: Transition<'_>| rows.values.extend(transition.observation);
-            simulated(rollout(
-                &mut env,
-                &mut OnHost(policy),
-                episode_seed(self.seed, episode),
-                keep,
-            ))?;
-        }
-        Ok(rows)
+        simulated(visited_observations(task, &mut OnHost(policy), episodes, self.seed))
     }
 }

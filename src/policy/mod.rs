@@ -11,9 +11,10 @@ use anyhow::{Context, Result, anyhow};
 use haltere_backend::{Precision, Runner};
 use haltere_compiler::{Compiled, Spec};
 use haltere_runtime::format::MAGIC;
+use haltere_runtime::{Channel, Image, Mismatch};
 use haltere_sim::{BoxError, Controller, Evaluation, Task};
 
-pub use self::quantise::Check;
+pub use self::quantise::{Check, precision_name};
 use crate::failure::{Hint, hinted};
 use crate::task::simulated;
 
@@ -46,6 +47,18 @@ pub struct PolicyOptions {
     tolerance: Option<f32>,
 }
 
+impl PolicyOptions {
+    /// Fails if any is set, since `image` is past changing.
+    fn refuse_for(&self, image: &str) -> Result<()> {
+        if *self == Self::default() {
+            return Ok(());
+        }
+        let problem =
+            anyhow!("{image} is compiled already, so options for the compiler cannot change it");
+        Err(hinted(problem, "leave them out, or give the ONNX file as POLICY"))
+    }
+}
+
 /// A policy that has been verified or compiled.
 pub struct Loaded {
     pub runner: Runner,
@@ -55,38 +68,33 @@ pub struct Loaded {
     pub check: Option<Check>,
 }
 
-/// The bytes of the image that `path` stands for. What the compiler chose goes to standard error.
-pub fn load(path: &Path, options: &PolicyOptions, task: Option<&Task>) -> Result<Vec<u8>> {
+/// The policy that `path` stands for, which fits `task`. What the compiler chose goes to standard
+/// error.
+pub fn load(path: &Path, options: &PolicyOptions, task: Option<&Task>) -> Result<Loaded> {
     let loaded = open(path, options, task)?;
     loaded.print_notes();
-    Ok(loaded.runner.image().bytes().to_vec())
+    Ok(loaded)
 }
 
-/// Like [`load`], and also shows in closed loop how a mapping that was guessed behaves.
-pub fn load_and_try(path: &Path, options: &PolicyOptions, task: Option<&Task>) -> Result<Vec<u8>> {
-    let mut loaded = open(path, options, task)?;
-    loaded.print_notes();
-    if let Some(task) =
-        task.filter(|_| loaded.compiled.as_ref().is_some_and(Compiled::is_mapping_guessed))
-    {
-        eprintln!("note: mean return with that mapping: {:.1}", loaded.mean_return(task)?);
+/// Like [`load`], for a command that takes the device's own policy if it is given none.
+pub fn load_if_given(
+    path: Option<&Path>,
+    options: &PolicyOptions,
+    task: Option<&Task>,
+) -> Result<Option<Loaded>> {
+    if path.is_none() {
+        options.refuse_for("the policy on the device")?;
     }
-    Ok(loaded.runner.image().bytes().to_vec())
+    path.map(|path| load(path, options, task)).transpose()
 }
 
 /// Like [`load`], but prints nothing.
 pub fn open(path: &Path, options: &PolicyOptions, task: Option<&Task>) -> Result<Loaded> {
-    let name = || path.display().to_string();
     if let Some(image) = read_image(path)? {
-        if *options != PolicyOptions::default() {
-            let problem = anyhow!(
-                "{} is compiled already, so options for the compiler cannot change it",
-                name()
-            );
-            return Err(hinted(problem, "leave them out, or give the ONNX file instead"));
-        }
-        let runner =
-            Runner::new(&image).with_context(name).hint("copy or compile the image again")?;
+        let name = path.display().to_string();
+        options.refuse_for(&name)?;
+        let runner = Runner::new(&image).context(name).hint("copy or compile the image again")?;
+        task.map(|task| check_fits(runner.image(), task)).transpose()?;
         return Ok(Loaded { runner, compiled: None, check: None });
     }
     let spec =
@@ -102,6 +110,26 @@ pub fn open(path: &Path, options: &PolicyOptions, task: Option<&Task>) -> Result
         haltere_compiler::compile(path, &settings).map_err(|error| refusal(error, path))?;
     let (runner, check) = quantise::at_precision(&compiled, options, task)?;
     Ok(Loaded { runner, compiled: Some(compiled), check })
+}
+
+/// Fails unless `image` reads what `task` provides, and commands what it takes.
+pub fn check_fits(image: &Image, task: &Task) -> Result<()> {
+    let (name, interface) = (task.name(), task.interface());
+    let Err(mismatch) = image.check_fits(&interface) else { return Ok(()) };
+    let names =
+        |channels: &[Channel]| channels.iter().map(|it| it.name).collect::<Vec<_>>().join(", ");
+    let hint = match mismatch {
+        Mismatch::Raw => {
+            "compile the ONNX file with this --env, or with a --spec that states action.mapping"
+                .into()
+        }
+        _ => format!(
+            "{name} provides {} and takes {}; compare `haltere inspect POLICY`",
+            names(interface.observations),
+            names(interface.actions)
+        ),
+    };
+    Err(hinted(anyhow!(mismatch).context(format!("the policy does not fit {name}")), hint))
 }
 
 /// The file's bytes, unless it is no image.
@@ -129,24 +157,21 @@ fn refusal(error: haltere_compiler::Error, path: &Path) -> anyhow::Error {
 }
 
 impl Loaded {
+    pub fn image(&self) -> &Image<'_> {
+        self.runner.image()
+    }
+
     /// Tells the user what the compiler chose and checked.
-    pub fn print_notes(&self) {
+    fn print_notes(&self) {
         let compiled =
             self.compiled.iter().flat_map(|it| it.notes.iter().chain([&it.proof]).cloned());
         for note in compiled.chain(self.check.iter().flat_map(Check::notes)) {
-            eprintln!("note: {note}");
+            note!("{note}");
         }
     }
 
     /// The mean return in closed loop on the host, by which a wrong mapping shows.
     pub fn mean_return(&mut self, task: &Task) -> Result<f64> {
-        let hint =
-            "compile the ONNX file with this --env, or with a --spec that states action.mapping";
-        self.runner
-            .image()
-            .check_fits(&task.interface())
-            .context("the policy does not fit the task")
-            .hint(hint)?;
         match self.check.as_ref().and_then(|check| check.mean_return) {
             Some(known) => Ok(known),
             None => Ok(evaluate(&mut self.runner, task)?.mean_return()),

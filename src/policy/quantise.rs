@@ -5,10 +5,10 @@ use haltere_backend::{Options, Precision, Runner, worst_error};
 use haltere_compiler::Compiled;
 use haltere_runtime::Range;
 use haltere_runtime::format::{Instruction, WeightWidth};
-use haltere_sim::{Evaluation, Task};
+use haltere_sim::{Evaluation, Observations, Task};
 use serde::Serialize;
 
-use super::calibration::{CALIBRATION, HELD_OUT, Rows};
+use super::calibration::{self, CALIBRATION, HELD_OUT};
 use super::{PolicyOptions, evaluate};
 use crate::failure::{Hint, hinted};
 
@@ -32,6 +32,11 @@ pub struct Check {
     pub widened_share: f32,
     pub mean_return: Option<f64>,
     pub f32_mean_return: Option<f64>,
+}
+
+/// As `--precision` spells it.
+pub fn precision_name(precision: Precision) -> String {
+    format!("{precision:?}").to_lowercase()
 }
 
 pub fn parse_precision(text: &str) -> Result<Precision, String> {
@@ -67,7 +72,7 @@ pub fn at_precision(
     };
     let tolerance = options.tolerance.unwrap_or(tolerance);
     let given = match (&options.calibrate, task) {
-        (Some(path), _) => Rows::read(path, exact.image())?,
+        (Some(path), _) => calibration::read(path, exact.image())?,
         (None, Some(task)) => CALIBRATION.run(task, &mut exact)?,
         (None, None) => {
             let problem = anyhow!("quantisation needs observations to calibrate on");
@@ -75,7 +80,9 @@ pub fn at_precision(
         }
     };
     // With no task to try it on, nothing would show a calibration that is too narrow.
-    let calibration = if task.is_some() { given.clone() } else { given.widened(exact.image())? };
+    let widened =
+        task.is_none().then(|| calibration::widened(&given, exact.image())).transpose()?;
+    let calibration = widened.as_ref().unwrap_or(&given);
     let settings = Options {
         precision,
         calibration: &calibration.values,
@@ -149,7 +156,7 @@ impl Check {
     fn on_rows(
         exact: &mut Runner,
         quantised: &mut Runner,
-        Rows { values: rows, episode_starts }: &Rows,
+        Observations { values: rows, episode_starts }: &Observations,
         precision: Precision,
         tolerance: f32,
     ) -> Result<Self> {
@@ -185,7 +192,7 @@ impl Check {
 
     /// The findings, a line each.
     pub fn notes(&self) -> Vec<String> {
-        let precision = format!("{:?}", self.precision).to_lowercase();
+        let precision = precision_name(self.precision);
         let (error, tolerance) = (100.0 * self.worst_error, 100.0 * self.tolerance);
         let finding = match self.changed_choices {
             Some(count) => {

@@ -2,41 +2,23 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 
+use super::head::is_comment;
 use super::number::looks_numeric;
 use crate::failure::hinted;
 
 pub struct Columns {
+    /// Empty if there is none.
+    pub header: Vec<String>,
     /// The position and name of each value of a row.
     pub wanted: Vec<(usize, String)>,
+    /// Columns that must stay empty, since that alone tells them from the wanted ones.
+    pub gaps: Vec<usize>,
     /// The most cells that a row may have.
     pub width: usize,
     /// The fewest.
     pub least_width: usize,
-    header: Vec<String>,
-}
-
-/// Whether a row at the top of a file is the first of its data, and not a title or a header.
-pub fn is_data(cells: &[String], names: &[&str]) -> bool {
-    let numbers = cells.iter().filter(|cell| looks_numeric(cell)).count();
-    // pandas writes an empty cell above its index, then column numbers for want of names.
-    let numbered = cells[0].is_empty() && cells.len() > names.len() && counts_up(&cells[1..]);
-    let mostly = cells.len() >= names.len() || 2 * numbers > cells.len();
-    numbers > 0 && mostly && !numbered && !is_comment(cells) && !has_words(cells, names)
-}
-
-fn has_words(cells: &[String], names: &[&str]) -> bool {
-    let mut words = cells.iter().filter(|cell| !looks_numeric(cell)).peekable();
-    words.peek().is_some() && positions(cells, names).iter().all(Option::is_some)
-}
-
-fn is_comment(cells: &[String]) -> bool {
-    (cells[0].starts_with('#') && !looks_numeric(&cells[0])) || cells[0].starts_with("```")
-}
-
-fn counts_up(cells: &[String]) -> bool {
-    cells.iter().enumerate().all(|(index, cell)| *cell == index.to_string())
 }
 
 /// A name without its letter case, punctuation or a unit in brackets.
@@ -47,7 +29,7 @@ fn simplified(name: &str) -> String {
 }
 
 /// Where each name is in `header`: exactly, or else simplified. A name found twice is not found.
-fn positions(header: &[String], names: &[&str]) -> Vec<Option<usize>> {
+pub fn positions(header: &[String], names: &[&str]) -> Vec<Option<usize>> {
     fn index<T: AsRef<str>>(
         texts: &[T],
         key: fn(&str) -> String,
@@ -68,7 +50,7 @@ fn positions(header: &[String], names: &[&str]) -> Vec<Option<usize>> {
 }
 
 /// The order of columns that are one word and a number, as in `obs_2, obs_0, obs_1`.
-fn numbered_order(header: &[String], columns: &[usize]) -> Option<Vec<usize>> {
+pub fn numbered_order(header: &[String], columns: &[usize]) -> Option<Vec<usize>> {
     let split = |&position: &usize| {
         let name = simplified(&header[position]);
         let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
@@ -81,40 +63,34 @@ fn numbered_order(header: &[String], columns: &[usize]) -> Option<Vec<usize>> {
 }
 
 impl Columns {
-    /// `preamble` is the rows above `first`, the first row of data.
-    pub fn find(
-        preamble: &[Vec<String>],
-        first: Option<&[String]>,
-        names: &[&str],
-    ) -> Result<Self> {
-        // NumPy writes its header as a comment, which a space may have split from the mark.
-        let uncommented = |row: &Vec<String>| {
-            row[usize::from(row[0] == "#" && first.is_some_and(|first| first.len() < row.len()))..]
-                .to_vec()
+    /// `data` is the first rows under `header`.
+    pub fn find(header: Vec<String>, data: &[Vec<String>], names: &[&str]) -> Result<Self> {
+        let data: Vec<_> = data.iter().filter(|row| !is_comment(&row[0])).collect();
+        let filled = |at: usize| {
+            data.iter().filter_map(move |row| row.get(at)).filter(|cell| !cell.is_empty())
         };
-        let rows: Vec<_> = preamble.iter().map(uncommented).collect();
-        let matches = |row: &&Vec<String>| positions(row, names).iter().flatten().count();
-        let named = rows.iter().max_by_key(matches).filter(|row| matches(row) > 0);
-        let width = first.map_or(names.len(), <[_]>::len);
-        let header = named.or_else(|| rows.last().filter(|row| row.len() == width));
-
-        let (order, header) = match (header, first) {
-            (Some(header), _) => (Self::order(header, names)?, header.clone()),
-            (None, None) => bail!("it has no rows of numbers"),
-            (None, Some(first)) if names.len() > 2 && counts_up(first) => {
-                let error = anyhow!("its first row, 0, 1, 2 and so on, may be a header or data");
-                return Err(hinted(error, format!("start it with the header {}", listed(names))));
+        let (order, gaps) = if header.is_empty() {
+            let widest = data.iter().map(|row| row.len()).max().unwrap_or(0);
+            let (used, gaps): (Vec<_>, _) =
+                (0..widest).partition(|&at| filled(at).next().is_some());
+            if used.len() == names.len() {
+                (used, gaps)
+            } else {
+                ((0..names.len()).collect(), vec![])
             }
-            (None, Some(_)) => ((0..names.len()).collect(), Vec::new()),
+        } else {
+            (Self::order(&header, names)?, Vec::new())
         };
-        let name =
-            |position: usize, ours: &str| header.get(position).map_or(ours, String::as_str).into();
-        Ok(Self {
-            wanted: order.iter().zip(names).map(|(&at, ours)| (at, name(at, ours))).collect(),
-            width: header.len().max(names.len()),
-            least_width: order.iter().max().map_or(0, |last| last + 1),
-            header,
-        })
+        let needed = order.iter().max().map_or(0, |last| last + 1);
+        // A row may leave off remarks at its end. Short of a number, it may have lost any of them.
+        let is_remark = |&at: &usize| {
+            filled(at).next().is_some() && !filled(at).any(|cell| looks_numeric(cell))
+        };
+        let width = header.len().max(needed);
+        let least_width = width - (needed..width).rev().take_while(is_remark).count();
+        let name = |at: usize, ours: &str| header.get(at).map_or(ours, String::as_str).into();
+        let wanted = order.iter().zip(names).map(|(&at, ours)| (at, name(at, ours))).collect();
+        Ok(Self { header, wanted, gaps, width, least_width })
     }
 
     fn order(header: &[String], names: &[&str]) -> Result<Vec<usize>> {
@@ -130,8 +106,8 @@ impl Columns {
         let agrees = found.iter().zip(&order).all(|(found, at)| found.is_none_or(|it| it == *at));
         if order.len() == names.len() && agrees {
             if numbered.is_none() && names.len() > 1 {
-                eprintln!(
-                    "note: the header has other names, so columns are taken in order as {}",
+                note!(
+                    "the header has other names, so columns are taken in order as {}",
                     listed(names)
                 );
             }
@@ -152,14 +128,10 @@ impl Columns {
         };
         Err(hinted(error, format!("the policy's observations are {}", listed(names))))
     }
-
-    /// Whether a row among the data is a comment, or the header again.
-    pub fn is_filler(&self, cells: &[String]) -> bool {
-        is_comment(cells) || cells == self.header
-    }
 }
 
-fn listed(names: &[&str]) -> String {
+/// The names, as a header would have them.
+pub fn listed(names: &[&str]) -> String {
     const SHOWN: usize = 20;
     let more = if names.len() > SHOWN { ", ... (see `haltere inspect`)" } else { "" };
     format!("{}{more}", names[..names.len().min(SHOWN)].join(","))

@@ -20,19 +20,18 @@ impl Numbers {
         let plain = str::from_utf8(cell).ok().and_then(|text| text.parse::<f32>().ok());
         match plain {
             Some(value) if value.is_finite() && self.mark == Some('.') => Ok(value),
-            _ => self.parse_slowly(String::from_utf8_lossy(cell).trim()),
+            _ => self.parse_slowly(unquoted(String::from_utf8_lossy(cell).trim())),
         }
     }
 
     fn parse_slowly(&mut self, text: &str) -> Result<f32> {
+        if text.is_empty() {
+            return Err(hinted(anyhow!("it is empty"), "fill it in, or remove the row"));
+        }
         let shown: String = text.chars().take(40).collect();
         let Some(value) = value_of(text) else {
-            let problem = if text.is_empty() {
-                "it is empty".into()
-            } else {
-                format!("{shown:?} is not a number")
-            };
-            return Err(hinted(anyhow!(problem), "write plain numbers, as in -1234.5 or 1e-3"));
+            let error = anyhow!("{shown:?} is not a number");
+            return Err(hinted(error, "write plain numbers, as in -1234.5 or 1e-3"));
         };
         if !value.is_finite() {
             let error = anyhow!("{shown} is not a finite number that fits an f32");
@@ -52,6 +51,13 @@ impl Numbers {
         }
         Ok(value)
     }
+}
+
+/// A number that was saved as text, as in `'1.5` or `="1.5"`, without the marks.
+fn unquoted(text: &str) -> &str {
+    let between = |open, close| text.strip_prefix(open)?.strip_suffix(close);
+    let marks = [("=\"", "\""), ("\"", "\""), ("'", "'"), ("'", "")];
+    marks.into_iter().find_map(|(open, close)| between(open, close)).map_or(text, str::trim)
 }
 
 /// Whether `text` reads like 1,234 or 12.345.
@@ -74,5 +80,5 @@ fn value_of(text: &str) -> Option<f32> {
 /// Whether a cell is a number, or stands for a missing one.
 pub fn looks_numeric(text: &str) -> bool {
     let missing = ["na", "n/a", "#n/a", "null", "none", "#div/0!", "#num!", "#value!"];
-    value_of(text).is_some() || missing.iter().any(|word| text.eq_ignore_ascii_case(word))
+    value_of(unquoted(text)).is_some() || missing.iter().any(|word| text.eq_ignore_ascii_case(word))
 }

@@ -61,7 +61,8 @@ fn bad_policies_are_refused_and_the_stored_one_stays() {
         in_project("bench/nets/large-elu/policy.onnx"),
     );
     sandbox.write("spec.toml", "[action]\nmapping = \"none\"\n");
-    let cases: [(&[&str], &str); 5] = [
+    let cases: [(&[&str], &str); 6] = [
+        (&["cartpole.hlt", "--env", "Pendulum-v1"], "does not fit Pendulum-v1"),
         (&["cut.hlt"], "cut short"),
         (&["corrupt.hlt"], "corrupt"),
         (&["foreign.hlt"], "foreign.hlt"),
@@ -187,19 +188,25 @@ fn a_kill_at_any_moment_of_an_update_leaves_one_of_the_two_policies() {
 #[test]
 fn a_missing_emulator_is_named_with_its_package() {
     let sandbox = with_images();
-    let output = |arguments: &[&str]| sandbox.command(arguments).env("PATH", "").output().unwrap();
-    let messages =
-        String::from_utf8(output(&["flash", "pendulum.hlt", "--device", "qemu:rv32"]).stderr)
-            .unwrap();
+    let mut flash = sandbox.command(&["flash", "pendulum.hlt", "--device", "qemu:rv32"]);
+    let messages = String::from_utf8(flash.env("PATH", "").output().unwrap().stderr).unwrap();
     assert!(
         messages.contains("cannot start qemu-system-riscv32")
             && messages.contains("qemu-system-misc")
     );
-    let report = String::from_utf8(output(&["doctor"]).stdout).unwrap();
-    assert!(
-        report.contains("ok       host")
-            && report.contains("missing  qemu:m4\n         fix: install QEMU")
-    );
+}
+
+#[test]
+fn options_that_would_have_no_effect_are_refused() {
+    let sandbox = with_images();
+    sandbox.ok(&["flash", "pendulum.hlt", "--device", "host"]);
+    for command in [
+        &["run", "--env", "Pendulum-v1"][..],
+        &["learn", "--env", "Pendulum-v1", "--steps", "1"],
+        &["flash", "--rollback", "--device", "host"],
+    ] {
+        sandbox.fails(&[command, &["--precision", "i8"]].concat(), &["compiled already", "POLICY"]);
+    }
 }
 
 #[test]

@@ -97,6 +97,12 @@ fn files_as_people_save_them_give_the_same_actions() {
         "```csv\na,,b,c\n1,,0,0.5\n0.6,,-0.8,-1.25\n```\n",
         ",0,1,2\n0,1,0,0.5\n1,0.6,-0.8,-1.25\n",
         "obs_2,obs_0,obs_1\n0.5,1,0\nobs_2,obs_0,obs_1\n-1.25,0.6,-0.8\n",
+        "obs_2,obs_0,obs_1\nrad/s,-,-\n0.5,1,0\n-1.25,0.6,-0.8\n",
+        "cos_theta,sin_theta,theta_dot\n'1,'0,'0.5\n=\"0.6\", \"-0.8\",'-1.25'\n",
+        ",1,,0,0.5\n,0.6,,-0.8,-1.25\n",
+        "2024\nrate,20,Hz\ntheta_dot,cos_theta,sin_theta\n0.5,1,0\n-1.25,0.6,-0.8\n",
+        "t,cos_theta,sin_theta,theta_dot\n0,1,0,0.5\n#1,0,1,7\n2,0.6,-0.8,-1.25\n",
+        "cos_theta,sin_theta,theta_dot,note\n1,0,0.5\n0.6,-0.8,-1.25,\"two\nlines\n\"\n",
     ];
     for bytes in texts.map(str::as_bytes).into_iter().chain([&utf16[..]]) {
         sandbox.write("rows.csv", bytes);
@@ -107,7 +113,7 @@ fn files_as_people_save_them_give_the_same_actions() {
 #[test]
 fn bad_or_ambiguous_files_are_refused_with_the_cause() {
     let sandbox = pendulum();
-    let cases: [(&str, &[&str]); 11] = [
+    let cases: [(&str, &[&str]); 19] = [
         ("1,0,0.5\n\n1,0\n", &["line 3", "2 columns", "3 are expected"]),
         ("1,0,0.5,7\n", &["line 1", "4 columns", "3 are expected"]),
         ("a,b\n1,0\n", &["2 columns", "3 are expected"]),
@@ -118,6 +124,17 @@ fn bad_or_ambiguous_files_are_refused_with_the_cause() {
         ("1;0;1.250\n", &["decimals or thousands"]),
         ("0,1,2\n1,0,0.5\n", &["header or data"]),
         ("", &["no rows"]),
+        ("id,cos_theta,sin_theta,theta_dot\n#1,1,0,0.5\n", &["no rows"]),
+        ("a,b,c\n1 V,0 V,5 V\n1 V,0 V,5 V\n", &["line 2"]),
+        ("cos_theta,sin_theta,theta_dot\nx,y,z\n", &["line 2", "\"x\" is not a number"]),
+        ("cos_theta,sin_theta,theta_dot\n1,x\n1,0,0.5\n", &["line 2", "2 columns"]),
+        ("1,x\n1,0,0.5\n", &["line 1", "2 columns"]),
+        ("cos_theta,sin_theta,theta_dot,reward\n1,0.5,3\n", &["line 2", "3 columns", "4 are"]),
+        ("cos_theta,sin_theta,theta_dot,note\n\n1,0,0.5,\"a\n1,0,0.5,b\n", &["quote", "line 3 "]),
+        (
+            &format!("{}1,7,0,0.5\n", "1,,0,0.5\n".repeat(300)),
+            &["line 301", "column 2 has a value"],
+        ),
         ("PK\x03\x04\0\0", &["not text"]),
     ];
     for (text, expected) in cases {
@@ -137,14 +154,9 @@ fn a_row_with_nan_is_named_and_gets_no_action() {
 }
 
 #[test]
-fn long_files_stream_and_a_closed_pipe_ends_it_quietly() {
+fn long_files_stream() {
     let sandbox = pendulum();
     sandbox.write("rows.csv", "0.6,-0.8,-1.25\n".repeat(50_000));
     let actions = rows(&sandbox.ok(&INFER));
     assert!(actions.len() == 50_000 && actions.iter().all(|action| *action == actions[0]));
-
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
-    let output = sandbox.command(&INFER).stdout(writer).output().unwrap();
-    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
 }

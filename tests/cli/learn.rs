@@ -218,6 +218,15 @@ fn it_records_plots_and_stops_when_solved() {
 }
 
 #[test]
+fn a_command_that_fails_leaves_the_earlier_curve() {
+    let sandbox = Sandbox::new();
+    sandbox.write("curve.csv", "old");
+    let learn = "learn --env CliffWalking-v1 --steps 100 --curve curve.csv";
+    fails(&sandbox, &format!("{learn} --plot nowhere/curve.svg"), &["cannot write nowhere"]);
+    assert_eq!(sandbox.read("curve.csv"), b"old");
+}
+
+#[test]
 fn settings_that_do_not_fit_or_make_no_sense_are_refused() {
     let sandbox = Sandbox::new();
     for (options, expected) in [

@@ -2,7 +2,6 @@
 //! their own.
 
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 
 use crate::support::{Sandbox, in_project};
 
@@ -83,25 +82,67 @@ fn every_command_has_an_example_and_completes() {
     }
 }
 
+fn closed_pipe() -> std::io::PipeWriter {
+    std::io::pipe().unwrap().1
+}
+
 #[test]
-fn a_closed_pipe_ends_a_command_quietly() {
-    let policy = in_project("models/pendulum/policy.onnx");
-    let run = ["run", &policy, "--env", "Pendulum-v1"];
-    for arguments in
-        [&["completions", "zsh"][..], &["inspect", &policy], &["doctor"], &["--help"], &run]
-    {
-        let (reader, writer) = std::io::pipe().unwrap();
-        drop(reader);
-        let output = Sandbox::new()
-            .command(arguments)
-            .stdout(writer)
-            .stderr(Stdio::piped())
-            .output()
-            .unwrap();
-        let messages = String::from_utf8_lossy(&output.stderr);
-        assert!(
-            !messages.contains("error") && !messages.contains("panic"),
-            "{arguments:?}: {messages}"
-        );
+fn a_closed_pipe_ends_a_command_quietly_with_its_work_done() {
+    let sandbox = Sandbox::new();
+    std::fs::copy(in_project("models/pendulum/policy.onnx"), sandbox.path("p.onnx")).unwrap();
+    sandbox.write("rows.csv", "0.6,-0.8,-1.25\n".repeat(50_000));
+    for (index, closes_both) in [false, true].into_iter().enumerate() {
+        for command in [
+            "--help",
+            "completions zsh",
+            "doctor",
+            "install-trainer",
+            &format!("new project-{index} --board qemu-m4"),
+            "compile p.onnx -o p.hlt",
+            "compile p.onnx -o /dev/stdout",
+            "inspect p.onnx",
+            "infer p.onnx --observations rows.csv",
+            "flash p.onnx --device host",
+            "status",
+            "run p.onnx --env Pendulum-v1",
+            "learn p.onnx --env Pendulum-v1 --steps 400 --curve /dev/stdout --plot curve.svg",
+            "log",
+            "forget",
+        ] {
+            let mut program = sandbox.command(&command.split(' ').collect::<Vec<_>>());
+            if closes_both {
+                program.stderr(closed_pipe());
+            }
+            let output = program.stdout(closed_pipe()).output().unwrap();
+            let messages = String::from_utf8_lossy(&output.stderr);
+            let is_quiet = messages.lines().all(|line| line.starts_with("note: "));
+            assert!(output.status.success() && is_quiet, "{command}: {output:?}");
+        }
+        for written in ["p.hlt", "curve.svg"] {
+            std::fs::remove_file(sandbox.path(written)).unwrap();
+        }
     }
+    let failure = sandbox.command(&["inspect", "missing.hlt"]).stderr(closed_pipe()).status();
+    assert_eq!(failure.unwrap().code(), Some(1));
+}
+
+#[test]
+fn doctor_names_what_is_missing_and_its_fix() {
+    let sandbox = Sandbox::new();
+    let doctor = |python: &str| {
+        let mut command = sandbox.command(&["doctor"]);
+        command.env("PATH", "").env("XDG_CACHE_HOME", sandbox.path("cache"));
+        String::from_utf8(command.env("HALTERE_PYTHON", python).output().unwrap().stdout).unwrap()
+    };
+    let report = doctor("python3");
+    for finding in [
+        "ok       host",
+        "missing  qemu:m4: cannot run qemu-system-arm\n         fix: install QEMU",
+        "cannot run renode\n         fix: install Renode",
+        "cannot run rustc\n         fix: install Rust",
+        "cannot run python3\n         fix: install Python",
+    ] {
+        assert!(report.contains(finding), "{finding} is not in:\n{report}");
+    }
+    assert!(doctor(&in_project(".tools/python/bin/python")).contains("(Python): Gymnasium"));
 }

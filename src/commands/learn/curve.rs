@@ -1,7 +1,5 @@
 //! The learning curve, as CSV, as a picture, and as a line of text.
 
-use std::io::Write;
-
 use anyhow::Result;
 use plotters::prelude::*;
 
@@ -10,10 +8,10 @@ use super::practice::Episode;
 const SPARKLINE_WIDTH: usize = 60;
 const PLOTTED_POINTS: usize = 300;
 
-pub fn write_csv(out: impl Write, episodes: &[Episode]) -> Result<()> {
-    let mut writer = csv::Writer::from_writer(out);
+pub fn csv(episodes: &[Episode]) -> Result<Vec<u8>> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
     episodes.iter().try_for_each(|episode| writer.serialize(episode))?;
-    Ok(writer.flush()?)
+    Ok(writer.into_inner()?)
 }
 
 /// The step and mean return of up to `points` runs of one policy's episodes.

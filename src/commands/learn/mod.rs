@@ -7,13 +7,10 @@ pub mod remote;
 mod report;
 mod settings;
 
-use std::fs::File;
-use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
-use haltere_agent::learning::{Request, Source};
-use haltere_agent::protocol;
+use haltere_agent::learning::Source;
 use haltere_backend::Runner;
 use haltere_device::{Device, Storage};
 use haltere_learn::Saved;
@@ -23,9 +20,9 @@ use self::options::LearnerOptions;
 use self::practice::Plan;
 use self::remote::Remote;
 use self::report::Report;
-use super::run::check_fits;
 use crate::connect::DeviceArg;
 use crate::failure::{Hint, hinted};
+use crate::output_file::OutputFile;
 use crate::policy::{self, PolicyOptions};
 use crate::task::{TaskArgs, simulated};
 
@@ -92,14 +89,13 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let task = args.task.open()?;
     let stop_at = args.stop_at(&task)?;
-    let load = |path: &PathBuf| policy::load(path, &args.options, Some(&task));
-    let given = args.policy.as_ref().map(load).transpose()?;
+    let given = policy::load_if_given(args.policy.as_deref(), &args.options, Some(&task))?;
     let (mut device, is_kept) = args.open_device()?;
     let saved = args.resume.then(|| saved_state(&mut device)).transpose()?;
     let saved = saved.as_deref().map(Saved::parse).transpose().map_err(settings::explain)?;
     let from_scratch = args.from_scratch
         || (given.is_none() && saved.as_ref().is_some_and(|it| it.settings.adaptation.is_none()));
-    let mut policy = select_policy(&mut device, given.as_deref(), from_scratch, &task)?;
+    let mut policy = select_policy(&mut device, given.map(|it| it.runner), from_scratch, &task)?;
     let settings =
         settings::derive(&task, policy.as_mut(), saved.as_ref(), args.steps, &args.learner)?;
     let saves = is_kept && args.steps > 0 && args.wants_save(&device, policy.is_some())?;
@@ -107,7 +103,8 @@ pub fn run(args: Args) -> Result<()> {
     let (mut remote, learner_bytes) = Remote::start(device, &settings, args.seed, args.resume)
         .with_context(|| format!("cannot learn on {}", args.device.device))?;
     // Before the long part, so that a wrong path costs nothing.
-    let (curve_file, plot_file) = (create(&args.curve)?, create(&args.plot)?);
+    let curve_file = args.curve.as_deref().map(OutputFile::open).transpose()?;
+    let plot_file = args.plot.as_deref().map(OutputFile::open).transpose()?;
     let measure =
         |remote: &mut Remote| simulated(evaluate(&task, remote, args.episodes as usize, args.seed));
     let before = measure(&mut remote)?;
@@ -118,12 +115,6 @@ pub fn run(args: Args) -> Result<()> {
     let after = if steps == 0 { before.clone() } else { measure(&mut remote)? };
 
     let save = if saves { save(&mut remote, args.resume) } else { Ok(()) };
-    if let Some(file) = curve_file {
-        curve::write_csv(file, &practice.episodes)?;
-    }
-    if let Some(mut file) = plot_file {
-        file.write_all(curve::svg(&practice.episodes)?.as_bytes())?;
-    }
     let scratch_bytes = policy.map_or(0, |policy| size_of::<f32>() * policy.image().scratch_len());
     let report = Report {
         task: task.name(),
@@ -136,23 +127,13 @@ pub fn run(args: Args) -> Result<()> {
         after,
         practice,
     };
-    outln!("{}", if args.json { report.json().to_string() } else { report.text() })?;
-    save.hint("pass --no-save, or make the learner smaller with --cells or --ring")
-}
-
-/// Forget the learned state that a device has saved, so that it acts as its flashed policy
-#[derive(clap::Args)]
-#[command(after_help = "Example:\n  haltere forget --device qemu:m4")]
-pub struct ForgetArgs {
-    #[command(flatten)]
-    device: DeviceArg,
-}
-
-pub fn forget(args: ForgetArgs) -> Result<()> {
-    let mut device = args.device.open(Storage::Kept)?;
-    device.call::<()>(&protocol::Request::Learn(Request::Forget))?;
-    device.save()?;
-    Ok(outln!("{} has no learned state now", args.device.device)?)
+    // Each result is attempted, and a closed pipe hides no failure of the others.
+    let printed = outln!("{}", if args.json { report.json().to_string() } else { report.text() });
+    let episodes = &report.practice.episodes;
+    let curve = curve_file.map_or(Ok(()), |file| file.write(&curve::csv(episodes)?));
+    let plot = plot_file.map_or(Ok(()), |file| file.write(curve::svg(episodes)?.as_bytes()));
+    save.hint("pass --no-save, or make the learner smaller with --cells or --ring")?;
+    curve.and(plot).and(printed.map_err(Into::into))
 }
 
 impl Args {
@@ -169,9 +150,7 @@ impl Args {
         if reads_flash || !self.no_save {
             match self.device.open(Storage::Kept) {
                 Err(error) if !reads_flash && !self.save && is_in_use(&error) => {
-                    eprintln!(
-                        "note: another command is using this device, so nothing will be saved"
-                    );
+                    note!("another command is using this device, so nothing will be saved");
                 }
                 opened => return Ok((opened?, true)),
             }
@@ -197,8 +176,8 @@ fn save(remote: &mut Remote, resumed: bool) -> Result<()> {
     if let Some(earlier) = earlier.as_deref().and_then(|bytes| Saved::parse(bytes).ok()) {
         let task =
             if earlier.settings.task.is_empty() { "the robot" } else { &earlier.settings.task };
-        eprintln!(
-            "note: this replaced the state learned in {} steps on {}; --no-save would have kept it",
+        note!(
+            "this replaced the state learned in {} steps on {}; --no-save would have kept it",
             earlier.steps(),
             task.escape_debug()
         );
@@ -219,27 +198,21 @@ fn saved_state(device: &mut Device) -> Result<Vec<u8>> {
 /// Loads the policy to adapt on the device, and gives a copy of it. `None` means from scratch.
 fn select_policy(
     device: &mut Device,
-    given: Option<&[u8]>,
+    given: Option<Runner>,
     from_scratch: bool,
     task: &Task,
 ) -> Result<Option<Runner>> {
-    if given.is_some() || (!from_scratch && device.status()?.stored.is_some()) {
-        let policy = Runner::new(device.select(given)?.bytes())?;
-        match check_fits(policy.image(), task.name(), &task.interface()) {
-            Ok(()) => return Ok(Some(policy)),
-            Err(error) if given.is_some() => return Err(error),
-            Err(_) => eprintln!(
-                "note: the device's policy is for another task, so it learns from scratch"
-            ),
+    if let Some(policy) = given {
+        device.select(Some(policy.image().bytes()))?;
+        return Ok(Some(policy));
+    }
+    if !from_scratch && device.status()?.stored.is_some() {
+        let policy = Runner::new(device.select(None)?.bytes())?;
+        if policy.image().check_fits(&task.interface()).is_ok() {
+            return Ok(Some(policy));
         }
+        note!("the device's policy is for another task, so it learns from scratch");
     }
     device.unload()?;
     Ok(None)
-}
-
-fn create(path: &Option<PathBuf>) -> Result<Option<File>> {
-    let create = |path: &PathBuf| {
-        File::create(path).with_context(|| format!("cannot write {}", path.display()))
-    };
-    path.as_ref().map(create).transpose().hint("give a path in a folder that exists")
 }

@@ -156,10 +156,6 @@ impl LearnerOptions {
         if self.levels.is_some() && settings.heads.iter().all(|head| head.span.discrete) {
             return Err(needs("--levels", "a task that has a continuous action"));
         }
-        if settings.adaptation.is_some() && self.levels.is_some_and(|levels| levels % 2 == 0) {
-            let problem = anyhow!("an even --levels would correct further down than up");
-            return Err(hinted(problem, "give an odd number: no correction, and as many each way"));
-        }
         for head in settings.heads.iter_mut().filter(|head| !head.span.discrete) {
             set(&mut head.options, self.levels);
         }

@@ -76,14 +76,11 @@ fn measure_open_spans(spans: &mut [Span], task: &Task, policy: Option<&mut Runne
             .zip(interface.actions)
             .for_each(|(value, channel)| *value = draw(channel));
     };
-    let mut seen = simulated(visited_observations(task, &mut at_random, RANDOM_EPISODES, 0))?;
+    let mut seen =
+        simulated(visited_observations(task, &mut at_random, RANDOM_EPISODES, 0))?.values;
     if let Some(policy) = policy {
-        seen.extend(simulated(visited_observations(
-            task,
-            &mut OnHost(policy),
-            POLICY_EPISODES,
-            0,
-        ))?);
+        let visited = visited_observations(task, &mut OnHost(policy), POLICY_EPISODES, 0);
+        seen.extend(simulated(visited)?.values);
     }
     for (index, span) in spans.iter_mut().enumerate() {
         let values = || seen.iter().skip(index).step_by(interface.observations.len()).copied();

@@ -1,88 +1,15 @@
-//! The `--device` option: reaching a device, and what to try when that fails.
+//! What to try when a device fails or refuses.
 
 use std::io::ErrorKind;
 
-use anyhow::{Context, Result, anyhow};
 use haltere_agent::Refusal;
 use haltere_agent::storage::StorageError;
 use haltere_control::ArmError;
-use haltere_device::{Device, DeviceName, Error, Machine, Qemu, Storage};
+use haltere_device::Error;
 use haltere_runtime::LoadError;
-use indicatif::{ProgressBar, ProgressStyle};
-
-use crate::failure::hinted;
-
-#[derive(clap::Args)]
-pub struct DeviceArg {
-    /// host, qemu:m4, qemu:m0, qemu:rv32, renode:stm32f4 or serial:PORT[@BAUD]
-    #[arg(long, default_value = "host")]
-    pub device: DeviceName,
-}
-
-impl DeviceArg {
-    /// Starts the device, or opens its port, and waits until it answers.
-    pub fn open(&self, storage: Storage) -> Result<Device> {
-        let opened = match &self.device {
-            DeviceName::Host => Device::host(&storage),
-            DeviceName::Qemu(machine) => {
-                Qemu::start(*machine, self.firmware()?, &storage, &[]).and_then(Device::connect)
-            }
-            DeviceName::Renode => Device::renode(self.firmware()?, &storage),
-            DeviceName::Serial { port, baud } => Device::serial(port, *baud),
-        };
-        let mut device = opened.with_context(|| format!("cannot reach {}", self.device))?;
-        device.on_progress(transfer_bar());
-        Ok(device)
-    }
-
-    fn firmware(&self) -> Result<&'static [u8]> {
-        let (elf, target) = firmware(&self.device).unwrap_or_default();
-        if elf.is_empty() {
-            let error = anyhow!("this haltere was built without the firmware for {}", self.device);
-            return Err(hinted(
-                error,
-                format!("run `rustup target add {target}`, and build it again"),
-            ));
-        }
-        Ok(elf)
-    }
-}
-
-/// An emulated device's embedded firmware, empty if it was not built, and its Rust target.
-pub fn firmware(device: &DeviceName) -> Option<(&'static [u8], &'static str)> {
-    macro_rules! elf {
-        ($board:literal) => {
-            include_bytes!(concat!(env!("OUT_DIR"), "/", $board, ".elf"))
-        };
-    }
-    match device {
-        DeviceName::Qemu(Machine::M4) => Some((elf!("qemu-m4"), "thumbv7em-none-eabihf")),
-        DeviceName::Qemu(Machine::M0) => Some((elf!("qemu-m0"), "thumbv6m-none-eabi")),
-        DeviceName::Qemu(Machine::Rv32) => Some((elf!("qemu-rv32"), "riscv32imc-unknown-none-elf")),
-        DeviceName::Renode => Some((elf!("stm32f4"), "thumbv7em-none-eabihf")),
-        DeviceName::Host | DeviceName::Serial { .. } => None,
-    }
-}
-
-/// Shows a bar for an image that takes many messages.
-fn transfer_bar() -> impl FnMut(usize, usize) {
-    let mut bar = None;
-    move |done, total| {
-        if done >= total {
-            bar.take().inspect(ProgressBar::finish_and_clear);
-            return;
-        }
-        let style = || ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}");
-        let new = || {
-            ProgressBar::new(total as u64)
-                .with_style(style().unwrap_or(ProgressStyle::default_bar()))
-        };
-        bar.get_or_insert_with(new).set_position(done as u64);
-    }
-}
 
 /// How to install an emulator.
-pub fn install_hint(program: &str) -> &'static str {
+pub fn install(program: &str) -> &'static str {
     match program {
         "qemu-system-arm" => "install QEMU: on Debian, `apt install qemu-system-arm`",
         "qemu-system-riscv32" => "install QEMU: on Debian, `apt install qemu-system-misc`",
@@ -91,16 +18,16 @@ pub fn install_hint(program: &str) -> &'static str {
 }
 
 /// The way out of a device's error.
-pub fn hint(error: &Error) -> Option<&'static str> {
+pub fn for_error(error: &Error) -> Option<&'static str> {
     Some(match error {
-        Error::Refused(refusal) => return refusal_hint(refusal),
+        Error::Refused(refusal) => return for_refusal(refusal),
         Error::NoAnswer(_) => {
             "check the port, the wiring and the speed (serial:PORT@BAUD), and that the board runs haltere's agent"
         }
         Error::Version(_) => "rebuild the firmware with this version of haltere",
         Error::Serial { .. } => "`haltere doctor` lists the ports, and whether you may use them",
         Error::Emulator { program, source } if source.kind() == ErrorKind::NotFound => {
-            install_hint(program)
+            install(program)
         }
         Error::Lost(_) => "try again; the device holds either its old policy or the new one, whole",
         Error::InUse(_) => {
@@ -112,7 +39,7 @@ pub fn hint(error: &Error) -> Option<&'static str> {
     })
 }
 
-fn refusal_hint(refusal: &Refusal) -> Option<&'static str> {
+fn for_refusal(refusal: &Refusal) -> Option<&'static str> {
     Some(match refusal {
         Refusal::Restarted => {
             "run the command again; if it keeps restarting, check its power and watchdog"

@@ -1,0 +1,23 @@
+//! Printing that survives a closed pipe.
+
+use std::fmt::Arguments;
+use std::io::{self, Write};
+
+/// Like `println!`, but a closed pipe is an error to return, not a panic.
+macro_rules! outln {
+    ($($argument:tt)*) => { crate::output::result(format_args!($($argument)*)) };
+}
+
+/// Prints a `note:` line to standard error.
+macro_rules! note {
+    ($($argument:tt)*) => { crate::output::message("note", format_args!($($argument)*)) };
+}
+
+pub fn result(line: Arguments) -> io::Result<()> {
+    writeln!(io::stdout(), "{line}")
+}
+
+/// Prints `kind: text` to standard error. The work goes on if nobody is reading.
+pub fn message(kind: &str, text: Arguments) {
+    let _ = writeln!(io::stderr(), "{kind}: {text}");
+}
