@@ -1,13 +1,11 @@
 """Learning on the device: returns over seeds, the return paid meanwhile, and cycles a step."""
 
-import json
-import subprocess
 import tempfile
 from pathlib import Path
 from statistics import median
 from typing import Any
 
-from bench.common import HALTERE, ROOT, cycles, write_table
+from bench.common import ROOT, cycles, haltere, output, write_table
 
 PAGE = "learning.md"
 SEEDS = range(20)
@@ -39,12 +37,6 @@ STEPS = [
     ("`Learner`: adapting, 3 inputs, with its update and 8 replays", "learner_step", 50),
     ("`Learner`: Sarsa(λ) from scratch, 2 inputs", "learner_step", 50),
 ]
-
-
-def haltere(*arguments: object) -> Any:
-    """Run a command, and return the object that it prints."""
-    command = [str(HALTERE), *map(str, arguments), "--json"]
-    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
 
 
 def learn(task: str, steps: int, *arguments: object) -> list[Any]:
@@ -98,7 +90,7 @@ def step_cycles(case: int, folder: Path) -> list[object]:
     choice.write_text(f"{case}\n")
     # The program reads no image, so any file will do for one.
     build = ["cargo", "xtask", "bench-elf", "--program=learn-step", f"--output={elf}"]
-    subprocess.run([*build, str(choice), str(choice)], check=True, cwd=ROOT)
+    output(*build, choice, choice)
     counts = cycles(elf, function, "mps2-an386", "--calls", str(calls))["cycles"]
     return [title, f"{counts['median']:,}", f"{counts['max']:,}"]
 

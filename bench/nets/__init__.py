@@ -1,7 +1,5 @@
 """The policies that inference is measured on: each a folder with `policy.onnx` and observations."""
 
-import json
-import subprocess
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -11,7 +9,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-from bench.common import HALTERE, ROOT
+from bench.common import ROOT, haltere
 
 WORK = ROOT / "target/bench/inference"
 NAMES = ("small-relu", "medium-relu", "medium-relu-all-active", "medium-tanh", "large-elu")
@@ -61,13 +59,6 @@ def random_net(sizes: tuple[int, ...], activation: str) -> Path:
     return folder
 
 
-def haltere(*arguments: str | Path) -> str:
-    result = subprocess.run([HALTERE, *arguments], capture_output=True, text=True, check=False)
-    if result.returncode != 0:
-        raise SystemExit(result.stderr)
-    return result.stdout
-
-
 def compiled(net: Path, precision: str = "f32") -> Path:
     """The net's image. A quantised one is calibrated on other rows than it is measured on."""
     WORK.mkdir(parents=True, exist_ok=True)
@@ -81,4 +72,4 @@ def compiled(net: Path, precision: str = "f32") -> Path:
 
 
 def inspect(image: Path) -> Any:
-    return json.loads(haltere("inspect", image, "--json"))
+    return haltere("inspect", image)

@@ -4,14 +4,12 @@ Usage: cargo xtask bench training [returns] [throughput] [target] [memory]
 """
 
 import json
-import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
 from statistics import median
 from typing import Any
 
-from bench.common import HALTERE, ROOT, write_table
+from bench.common import HALTERE, ROOT, output, run_parts, write_table
 from bench.training import peers
 
 PAGE = "training-results.md"
@@ -61,10 +59,7 @@ def train(env: str, algorithm: str, seed: int, settings: str = "", *wrapper: str
     with tempfile.TemporaryDirectory() as out:
         command = [*wrapper, str(HALTERE), "train", env, "--algo", algorithm, "--seed", str(seed)]
         command += ["--out", out, "--json", *(f"--set={pair}" for pair in settings.split())]
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
-    if result.returncode != 0:
-        sys.exit(result.stderr)
-    return json.loads(result.stdout)
+        return json.loads(output(*command))
 
 
 def middle(runs: list[dict[str, Any]], key: str) -> float:
@@ -154,11 +149,5 @@ def memory() -> None:
     )
 
 
-PARTS: list[Callable[[], None]] = [returns, throughput, target, memory]
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in PARTS}
-    if not set(sys.argv[1:]) <= set(parts):
-        sys.exit(f"error: the parts are {', '.join(parts)}")
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    run_parts(returns, throughput, target, memory)

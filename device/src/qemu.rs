@@ -55,18 +55,13 @@ pub struct Qemu {
 }
 
 impl Qemu {
-    /// Starts `firmware`, an ELF file's bytes, with `extra` arguments for QEMU.
-    pub fn start(
-        machine: Machine,
-        firmware: &[u8],
-        storage: &Storage,
-        extra: &[&str],
-    ) -> Result<Self, Error> {
+    /// Starts `firmware`, an ELF file's bytes.
+    pub fn start(machine: Machine, firmware: &[u8], storage: &Storage) -> Result<Self, Error> {
         let (address, len) = machine.flash();
         let flash = storage.open(&DeviceName::Qemu(machine), len.into())?;
         let folder = Folder::new(firmware)?;
         let mut command = Command::new(machine.program());
-        command.args(machine.arguments().split(' ')).args(COMMON.split(' ')).args(extra);
+        command.args(machine.arguments().split(' ')).args(COMMON.split(' '));
         if let Some(flash) = &flash {
             folder.link("flash", &flash.path)?;
             command.arg("-device").arg(format!("loader,file=flash,addr={address:#x},force-raw=on"));

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Deref;
 
+use haltere_backend::Runner;
 use haltere_envs::{Outcome, SUCCESS, Step};
 
 use crate::{BoxError, Env, Episode, Error, Task, episode_seed};
@@ -21,6 +22,19 @@ pub trait Controller {
 impl<F: FnMut(&[f32], &mut [f32])> Controller for F {
     fn act(&mut self, observation: &[f32], action: &mut [f32]) -> Result<(), BoxError> {
         self(observation, action);
+        Ok(())
+    }
+}
+
+/// A policy image on this computer, where it gives the same bits as on a chip.
+impl Controller for Runner {
+    fn reset(&mut self) -> Result<(), BoxError> {
+        Runner::reset(self);
+        Ok(())
+    }
+
+    fn act(&mut self, observation: &[f32], action: &mut [f32]) -> Result<(), BoxError> {
+        self.step(observation, action)?;
         Ok(())
     }
 }

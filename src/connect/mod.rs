@@ -22,7 +22,7 @@ impl DeviceArg {
         let opened = match &self.device {
             DeviceName::Host => Device::host(&storage),
             DeviceName::Qemu(machine) => {
-                Qemu::start(*machine, firmware, &storage, &[]).and_then(Device::connect)
+                Qemu::start(*machine, firmware, &storage).and_then(Device::connect)
             }
             DeviceName::Renode => Device::renode(firmware, &storage),
             DeviceName::Serial { port, baud } => Device::serial(port, *baud),

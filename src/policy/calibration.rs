@@ -7,7 +7,6 @@ use haltere_backend::Runner;
 use haltere_runtime::Image;
 use haltere_sim::{Observations, Task, visited_observations};
 
-use super::OnHost;
 use crate::failure::hinted;
 use crate::table;
 use crate::task::simulated;
@@ -62,6 +61,6 @@ impl Rollouts {
         let width = task.interface().observations.len();
         let episodes =
             (MOST_ROLLOUT_VALUES / (task.time_limit() as usize * width)).clamp(5, self.episodes);
-        simulated(visited_observations(task, &mut OnHost(policy), episodes, self.seed))
+        simulated(visited_observations(task, policy, episodes, self.seed))
     }
 }

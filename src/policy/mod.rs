@@ -12,7 +12,7 @@ use haltere_backend::{Precision, Runner};
 use haltere_compiler::{Compiled, Spec};
 use haltere_runtime::format::MAGIC;
 use haltere_runtime::{Channel, Image, Mismatch};
-use haltere_sim::{BoxError, Controller, Evaluation, Task};
+use haltere_sim::{Evaluation, Task};
 
 pub use self::quantise::{Check, precision_name};
 use crate::failure::{Hint, hinted};
@@ -180,20 +180,5 @@ impl Loaded {
 }
 
 fn evaluate(runner: &mut Runner, task: &Task) -> Result<Evaluation> {
-    simulated(haltere_sim::evaluate(task, &mut OnHost(runner), EPISODES, 0))
-}
-
-/// An image in charge of a simulated plant.
-pub struct OnHost<'a>(pub &'a mut Runner);
-
-impl Controller for OnHost<'_> {
-    fn reset(&mut self) -> Result<(), BoxError> {
-        self.0.reset();
-        Ok(())
-    }
-
-    fn act(&mut self, observation: &[f32], action: &mut [f32]) -> Result<(), BoxError> {
-        self.0.step(observation, action)?;
-        Ok(())
-    }
+    simulated(haltere_sim::evaluate(task, runner, EPISODES, 0))
 }

@@ -70,3 +70,13 @@ fn a_budget_holds_even_if_the_return_does_not() {
         &["big.onnx", "hint: "],
     );
 }
+
+#[test]
+fn it_finishes_when_nobody_reads_its_progress() {
+    let sandbox = with_model("cartpole");
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut shrink = sandbox.command(&["shrink", "big.onnx", "--env=CartPole-v1", "--out=small"]);
+    assert!(shrink.stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap().success());
+    assert!(sandbox.path("small/policy.onnx").exists());
+}

@@ -1,5 +1,10 @@
 //! `haltere-train`, to which `haltere train` hands over: arguments and printing.
 
+/// Like `eprintln!`, but the work goes on if nobody is reading.
+macro_rules! say {
+    ($($argument:tt)*) => { _ = writeln!(std::io::stderr(), $($argument)*) };
+}
+
 mod shrink_command;
 
 use std::io::{IsTerminal, Write};
@@ -81,9 +86,9 @@ fn main() -> ExitCode {
         Command::Shrink(arguments) => shrink_command::run(arguments),
     };
     result.unwrap_or_else(|error| {
-        eprintln!("error: {error}");
+        say!("error: {error}");
         if let Some(hint) = error.hint() {
-            eprintln!("hint: {hint}");
+            say!("hint: {hint}");
         }
         ExitCode::FAILURE
     })
@@ -137,15 +142,13 @@ fn train(arguments: Train) -> Result<ExitCode, Error> {
     // The files are written, and a reader that has gone away wants no more.
     let _ = writeln!(std::io::stdout(), "{text}");
     if summary.ending == Ending::Interrupted {
-        eprintln!("interrupted: add --resume to the same command to continue");
+        say!("interrupted: add --resume to the same command to continue");
         return Ok(ExitCode::from(INTERRUPTED));
     }
     if !run.session().rows().iter().any(|row| row.values.contains_key(&Metric::CriticLoss)) {
-        eprintln!("note: the run ended before its first update, so the policy is untrained");
+        say!("note: the run ended before its first update, so the policy is untrained");
     } else if summary.best_steps == 0 {
-        eprintln!(
-            "note: no evaluation was better than the untrained policy's, so that is the one kept"
-        );
+        say!("note: no evaluation was better than the untrained policy's, so that is the one kept");
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -200,7 +203,7 @@ impl Display {
         let best = format!("best return {:.1}", session.best().mean_return);
         let fifths = 5 * session.steps() / session.settings().steps();
         if fifths > self.fifths && !std::io::stderr().is_terminal() {
-            let _ = writeln!(std::io::stderr(), "step {}: {best}", session.steps());
+            say!("step {}: {best}", session.steps());
         }
         self.fifths = fifths;
         self.bar.set_message(best);

@@ -99,7 +99,7 @@ pub fn run(arguments: Shrink) -> Result<ExitCode, Error> {
         ..Options::default()
     };
     let mut teacher = Teacher::open(&arguments.policy, &options, &task)?;
-    teacher.notes.iter().for_each(|note| eprintln!("note: {note}"));
+    teacher.notes.iter().for_each(|note| say!("note: {note}"));
 
     let goal = Goal {
         tolerance,
@@ -115,7 +115,7 @@ pub fn run(arguments: Shrink) -> Result<ExitCode, Error> {
         } else {
             format!("earns {:.3} less", student.shortfall)
         };
-        eprintln!("hidden {:?}, {} cycles: {verdict}", student.hidden, student.worst_case_cycles);
+        say!("hidden {:?}, {} cycles: {verdict}", student.hidden, student.worst_case_cycles);
     })?;
     let onnx = export(&shrunk.student.policy, &task)?;
     std::fs::create_dir_all(&arguments.out).map_err(|cause| Error::File {
@@ -126,9 +126,7 @@ pub fn run(arguments: Shrink) -> Result<ExitCode, Error> {
     replace_file(&arguments.out, "policy.onnx", &onnx)?;
 
     if !shrunk.student.kept_return {
-        eprintln!(
-            "note: nothing within the budget keeps the return, so this is the best that fits"
-        );
+        say!("note: nothing within the budget keeps the return, so this is the best that fits");
     }
     let text = if arguments.json {
         serde_json::to_string(&shrunk).expect("it is plain data")

@@ -57,11 +57,31 @@ fn package(sh: &Shell, source: &Path) -> Result<()> {
     if !sh.path_exists(&folder) {
         sh.remove_path("target/packaging")?;
     }
+    let target = sh.current_dir().join("target");
     let _inside = sh.push_dir(source);
     let light = &LIGHT_LIBRARIES.map(|name| format!("--package=haltere-{name}"));
     cmd!(sh, "cargo package --quiet --target-dir {folder} {light...}").run()?;
     let heavy = ["--no-verify", "--package=haltere-compiler", "--package=haltere-train"];
-    Ok(cmd!(sh, "cargo package --quiet --target-dir {folder} {light...} {heavy...}").run()?)
+    cmd!(sh, "cargo package --quiet --target-dir {folder} {light...} {heavy...}").run()?;
+    check_heavy_packages(sh, &folder.join("package"), &target)
+}
+
+/// Cargo's own check of the compiler's and the trainer's packages would build tract and libtorch's
+/// bindings again, unoptimised. This one uses what `target` holds already.
+fn check_heavy_packages(sh: &Shell, packages: &Path, target: &Path) -> Result<()> {
+    let unpacked = sh.create_temp_dir()?;
+    let _inside = sh.push_dir(unpacked.path());
+    let folder = |name: &str| format!("haltere-{name}-{}", env!("CARGO_PKG_VERSION"));
+    let mut patches = Vec::new();
+    for name in LIGHT_LIBRARIES.into_iter().chain(["compiler", "train"]) {
+        let package = packages.join(format!("{}.crate", folder(name)));
+        cmd!(sh, "tar -xzf {package}").quiet().run()?;
+        patches.push(format!("--config=patch.crates-io.haltere-{name}.path='{}'", folder(name)));
+    }
+    let manifest = format!("{}/Cargo.toml", folder("train"));
+    let check =
+        cmd!(sh, "cargo check --quiet --release --manifest-path {manifest} --target-dir {target}");
+    Ok(check.args(patches).quiet().run()?)
 }
 
 /// Trains, compiles, flashes and runs with the `haltere` under `root`, from a folder of its own.

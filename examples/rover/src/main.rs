@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use haltere_backend::Runner;
-use haltere_sim::{BoxError, Controller, Task};
+use haltere_sim::{BoxError, Task};
 use haltere_train::{Run, Sources, Start};
 
 const SETTINGS: [&str; 3] = ["algorithm=ppo", "steps=400_000", "hidden=32,32"];
@@ -36,24 +36,10 @@ fn run() -> Result<(), BoxError> {
     std::fs::write(folder.join("policy.hlt"), &compiled.image)?;
     println!("wrote policy.onnx, policy.hlt and report.html in {}", folder.display());
 
-    let mut device = Device(Runner::new(&compiled.image)?);
+    // The image gives the same bits on this computer as on a chip.
+    let mut device = Runner::new(&compiled.image)?;
     let worn = task.with_settings(&["left_gain=0.6"])?;
     let rate = haltere_sim::evaluate(&worn, &mut device, 200, 7)?.success_rate();
     println!("success rate with a worn wheel: {}", rate.ok_or("the plant gives no verdict")?);
     Ok(())
-}
-
-/// The image on this computer, where it gives the same bits as on a chip.
-struct Device(Runner);
-
-impl Controller for Device {
-    fn reset(&mut self) -> Result<(), BoxError> {
-        self.0.reset();
-        Ok(())
-    }
-
-    fn act(&mut self, observation: &[f32], action: &mut [f32]) -> Result<(), BoxError> {
-        self.0.step(observation, action)?;
-        Ok(())
-    }
 }

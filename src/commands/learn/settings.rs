@@ -11,7 +11,6 @@ use haltere_sim::{Task, visited_observations};
 
 use super::options::LearnerOptions;
 use crate::failure::{Hint, hinted};
-use crate::policy::OnHost;
 use crate::task::simulated;
 
 /// A stated limit beyond this stands for none.
@@ -79,7 +78,7 @@ fn measure_open_spans(spans: &mut [Span], task: &Task, policy: Option<&mut Runne
     let mut seen =
         simulated(visited_observations(task, &mut at_random, RANDOM_EPISODES, 0))?.values;
     if let Some(policy) = policy {
-        let visited = visited_observations(task, &mut OnHost(policy), POLICY_EPISODES, 0);
+        let visited = visited_observations(task, policy, POLICY_EPISODES, 0);
         seen.extend(simulated(visited)?.values);
     }
     for (index, span) in spans.iter_mut().enumerate() {

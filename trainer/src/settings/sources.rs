@@ -117,7 +117,9 @@ fn read(path: &Path) -> Result<String, Error> {
     haltere_compiler::read_text(path, MAX_FILE_KIB).map_err(|error| {
         let hint = match error.kind() {
             ErrorKind::InvalidData => "save it as UTF-8",
-            ErrorKind::FileTooLarge => "give --config a settings file, such as a run's settings.toml",
+            ErrorKind::FileTooLarge => {
+                "give --config a settings file, such as a run's settings.toml"
+            }
             _ => return Error::file("read", path)(error),
         };
         Error::setting(format!("cannot read {}: {error}", path.display()), hint)

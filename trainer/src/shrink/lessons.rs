@@ -1,10 +1,10 @@
 //! States with the teacher's action in each, and fitting a network to them.
 
+use haltere_backend::Runner;
 use haltere_runtime::Outcome;
 use haltere_sim::{Controller, Env};
 use rand::{Rng, RngExt};
 
-use super::Teacher;
 use crate::distributions::{Distribution, Likelihood};
 use crate::policy::{ActionSpace, Policy};
 use crate::{Error, Random};
@@ -29,7 +29,7 @@ impl Lessons {
     pub fn gather(
         &mut self,
         env: &mut Env,
-        teacher: &mut Teacher,
+        teacher: &mut Runner,
         student: &Policy,
         drives: bool,
         random: &mut Random,
@@ -41,7 +41,8 @@ impl Lessons {
         let (mut episodes, mut steps) = (0, 0);
         while episodes < EPISODES || steps < STEPS {
             inputs.start(&mut stack, env.reset(random.next_u64())?);
-            teacher.reset().and_then(|()| actor.reset()).map_err(failed)?;
+            teacher.reset();
+            actor.reset().map_err(failed)?;
             loop {
                 teacher.act(env.observation(), &mut command).map_err(failed)?;
                 inputs.encode(&stack, &mut features);
@@ -49,7 +50,8 @@ impl Lessons {
                 self.label(&student.actions, &command);
                 if drives {
                     actor.act(env.observation(), &mut command).map_err(failed)?;
-                    teacher.overrule(&command);
+                    // A teacher that reads its previous action must see what was really done.
+                    teacher.with_policy(|policy| policy.set_applied(&command));
                 }
                 steps += 1;
                 if env.step(&command)?.outcome != Outcome::Continuing {

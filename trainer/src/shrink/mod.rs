@@ -102,7 +102,7 @@ pub fn shrink(
 ) -> Result<Shrunk, Error> {
     tch::set_num_threads(1);
     let (started, teacher_cost) = (Instant::now(), teacher.cost());
-    let blank = blank_student(task, goal)?;
+    let (teacher, blank) = (&mut teacher.runner, blank_student(task, goal)?);
     let mut returns = [0.0; 3];
     for (seed, mean) in (EVALUATION_SEED..).zip(&mut returns) {
         *mean = haltere_sim::evaluate(task, teacher, EPISODES, seed)?.mean_return();
@@ -170,7 +170,7 @@ pub fn shrink(
 
 struct School<'a> {
     task: &'a Task,
-    teacher: &'a mut Teacher,
+    teacher: &'a mut Runner,
     /// All that the students have in common.
     blank: Policy,
     /// The teacher's own episodes, from which every student starts.

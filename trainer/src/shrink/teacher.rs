@@ -8,7 +8,7 @@ use haltere_backend::Runner;
 use haltere_backend::cost::{Cost, Cpu, estimate};
 use haltere_compiler::Options;
 use haltere_runtime::format::MAGIC;
-use haltere_sim::{BoxError, Controller, Task};
+use haltere_sim::Task;
 
 use crate::Error;
 
@@ -17,7 +17,7 @@ const MAX_IMAGE_BYTES: u64 = 256 << 20;
 
 /// Any policy that the compiler can import.
 pub struct Teacher {
-    runner: Runner,
+    pub(super) runner: Runner,
     /// What the compiler chose, such as a mapping that nobody stated.
     pub notes: Vec<String>,
 }
@@ -56,22 +56,5 @@ impl Teacher {
     /// What it costs on a Cortex-M4.
     pub fn cost(&self) -> Cost {
         estimate(self.runner.image(), Cpu::M4)
-    }
-
-    /// Tells a teacher that reads its previous action what was done in place of its advice.
-    pub(super) fn overrule(&mut self, command: &[f32]) {
-        self.runner.with_policy(|policy| policy.set_applied(command));
-    }
-}
-
-impl Controller for Teacher {
-    fn reset(&mut self) -> Result<(), BoxError> {
-        self.runner.reset();
-        Ok(())
-    }
-
-    fn act(&mut self, observation: &[f32], action: &mut [f32]) -> Result<(), BoxError> {
-        self.runner.step(observation, action)?;
-        Ok(())
     }
 }
