@@ -1,5 +1,6 @@
 """The policies that inference is measured on: each a folder with `policy.onnx` and observations."""
 
+import json
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
