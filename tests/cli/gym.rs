@@ -77,6 +77,27 @@ fn it_trains_on_many_copies_and_compiles_for_them() {
     assert!(json(&sandbox, &format!("run echo.hlt {ECHO}"))["success_rate"].as_f64() > Some(0.9));
 }
 
+/// Training runs these episodes side by side, and they end at different steps.
+#[test]
+fn an_evaluation_in_training_is_that_of_run() {
+    let sandbox = Sandbox::new();
+    let train = "train gym:CartPole-v1 --algo ppo --steps 4096 --set eval_episodes=8 --out run";
+    let run = "run run/policy.onnx --env gym:CartPole-v1 --seed 1000000 --episodes 8";
+    let (trained, run) = (json(&sandbox, train), json(&sandbox, run));
+    assert!(run["std_return"].as_f64() > Some(0.0), "{run}");
+    assert_eq!(trained["mean_return"], run["mean_return"]);
+}
+
+#[test]
+fn a_policy_shrinks_on_gymnasium_s_own_task() {
+    let sandbox = Sandbox::new();
+    sandbox.write("big", std::fs::read(in_project("models/cartpole/policy.onnx")).unwrap());
+    let shrink = "shrink big --env gym:CartPole-v1 --env-set max_episode_steps=100 --out small";
+    let report = json(&sandbox, shrink);
+    assert!(report["mean_return"].as_f64() > Some(97.0), "{report}");
+    assert!(report["worst_case_cycles"].as_u64() < report["teacher_cycles"].as_u64());
+}
+
 #[test]
 fn trouble_in_python_is_reported() {
     let sandbox = Sandbox::new();

@@ -68,6 +68,25 @@ fn a_grid_of_levels_and_a_gaussian_policy_export_real_commands() {
 }
 
 #[test]
+fn a_gru_policy_works_in_onnx_runtime_and_on_the_emulated_chip() {
+    let sandbox = Sandbox::new();
+    let train =
+        "train Pendulum-v1 --algo ppo --set gru_units=8 --steps 300000 --stop-at -165 --out gru";
+    sandbox.ok(&words(train));
+    let returns = gymnasium_returns(&sandbox, "Pendulum-v1", "50", &["gru/policy.onnx".into()]);
+    assert!(returns[0] >= -200.0, "{returns:?}");
+
+    for precision in ["f32", "i16"] {
+        let run =
+            format!("run gru/policy.onnx --env Pendulum-v1 --precision {precision} --episodes 5");
+        let [host, chip] = ["host", "qemu:m4"].map(|device| {
+            sandbox.json(&words(&format!("{run} --device {device}")))["mean_return"].as_f64()
+        });
+        assert!(host == chip && chip > Some(-300.0), "{precision}: {host:?} and {chip:?}");
+    }
+}
+
+#[test]
 fn the_shipped_settings_train_the_shipped_kind_of_policy() {
     let sandbox = Sandbox::new();
     for (env, model, least) in

@@ -7,7 +7,9 @@ import json
 import sys
 
 import gymnasium
+import numpy
 import onnx
+
 import onnxruntime
 
 
@@ -20,8 +22,10 @@ def mean_return(env, episodes, path):
     for seed in range(episodes):
         observation, _ = env.reset(seed=seed)
         ended = False
+        memory = {it.name: numpy.zeros((1, it.shape[1]), "f4") for it in session.get_inputs()[1:]}
         while not ended:
-            (actions,) = session.run(None, {"observation": observation[None]})
+            actions, *states = session.run(None, {"observation": observation[None], **memory})
+            memory = dict(zip(memory, states, strict=True))
             assert env.action_space.contains(actions[0]), actions
             observation, reward, terminated, truncated, _ = env.step(actions[0])
             total += reward
