@@ -8,7 +8,7 @@ use crate::failure::hinted;
 /// The task that a command runs.
 #[derive(clap::Args)]
 pub struct TaskArgs {
-    /// A built-in task, such as Pendulum-v1
+    /// The task, such as Pendulum-v1, or gym:ID for one of Gymnasium's
     #[arg(long, value_name = "ENV")]
     env: String,
     /// Change a parameter of the task
@@ -18,7 +18,7 @@ pub struct TaskArgs {
 
 impl TaskArgs {
     pub fn open(&self) -> Result<Task> {
-        simulated(Task::new(&self.env, &self.env_set))
+        open(&self.env, &self.env_set)
     }
 }
 
@@ -35,8 +35,16 @@ pub struct OptionalTask {
 
 impl OptionalTask {
     pub fn open(&self) -> Result<Option<Task>> {
-        simulated(self.env.as_deref().map(|name| Task::new(name, &self.env_set)).transpose())
+        self.env.as_deref().map(|name| open(name, &self.env_set)).transpose()
     }
+}
+
+fn open(name: &str, settings: &[String]) -> Result<Task> {
+    let task = simulated(Task::new(name, settings))?;
+    if let Some(caveat) = task.caveat() {
+        note!("{caveat}");
+    }
+    Ok(task)
 }
 
 /// A result of the simulator, with its hint.

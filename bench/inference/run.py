@@ -22,7 +22,7 @@ PRECISIONS = ("f32", "i16", "i8")
 MACHINES = {"m4": "mps2-an386", "m0": "microbit"}
 # Measured apart, with the same cycle model. No registry carries CMSIS-NN; this is commit 99f736a.
 STATED_M4 = {
-    "f32": ("Best build known of either", (5842, 23068, 23068, 45379, 250205)),
+    "f32": ("Another build of either", (5842, 23068, 23068, 45379, 250205)),
     "i16": ("Best 16-bit kernel of CMSIS-DSP or CMSIS-NN", (3327, 12517, 12517, 13684, 98310)),
     "i8": ("CMSIS-NN s8", (6627, 19733, 19733, 20354, 132419)),
 }

@@ -26,7 +26,7 @@ use crate::network::Network;
 use crate::onnx::Model;
 use crate::proof::ScoreSources;
 pub use crate::spec::Spec;
-pub use crate::text::read_text;
+pub use crate::text::{lookalike_hint, read_text};
 
 /// What the user knows about a policy beyond its graph.
 #[derive(Clone, Copy, Debug, Default)]

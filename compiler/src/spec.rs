@@ -7,6 +7,7 @@ use haltere_runtime::{Channel, Interface, Mapping};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::lookalike_hint;
 use crate::{Error, read_text};
 
 const MOST_KIB: usize = 4096;
@@ -149,11 +150,6 @@ fn some_word<'de, D: Deserializer<'de>>(text: D) -> Result<Option<Mapping>, D::E
     word(text).map(Some)
 }
 
-/// Whether a reader would take it for a space, quote or minus sign, which TOML does not.
-fn looks_like_syntax(letter: &char) -> bool {
-    !letter.is_ascii() && (letter.is_whitespace() || "\u{200b}“”„‘’−–".contains(*letter))
-}
-
 impl Spec {
     /// The ONNX metadata key under which a file can carry its own spec.
     pub const METADATA_KEY: &str = "haltere.spec";
@@ -171,15 +167,7 @@ impl Spec {
     /// Parses the text of a spec.
     pub fn from_toml(text: &str) -> Result<Self, Error> {
         toml::from_str(text).map_err(|error| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            let line = text.lines().nth(before.matches('\n').count()).unwrap_or_default();
-            let way_out = match line.chars().find(looks_like_syntax) {
-                Some(odd) => format!(
-                    "that line has the character {}, as text from a web page does; retype it with plain spaces, quotes and minus signs",
-                    odd.escape_unicode()
-                ),
-                None => SEE_MANUAL.into(),
-            };
+            let way_out = lookalike_hint(text, &error).unwrap_or_else(|| SEE_MANUAL.into());
             Error::spec(error.to_string().trim_end(), way_out)
         })
     }

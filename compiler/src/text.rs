@@ -17,3 +17,15 @@ pub fn read_text(path: &Path, most_kib: usize) -> Result<String> {
     }
     String::from_utf8(bytes).map_err(|_| Error::new(ErrorKind::InvalidData, "it is not UTF-8 text"))
 }
+
+/// The way out of a TOML `error`, if its line has what only looks like a space, quote or minus sign.
+pub fn lookalike_hint(text: &str, error: &toml::de::Error) -> Option<String> {
+    let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+    let odd = text.lines().nth(before.matches('\n').count())?.chars().find(|&letter| {
+        !letter.is_ascii() && (letter.is_whitespace() || "\u{200b}“”„‘’−–".contains(letter))
+    })?;
+    Some(format!(
+        "that line has the character {}, as text from a web page does; retype it with plain spaces, quotes and minus signs",
+        odd.escape_unicode()
+    ))
+}

@@ -93,6 +93,9 @@ impl Copies {
         self.simulator.step(&self.running, actions, &mut self.observations, &mut self.steps)?;
         let copies = self.steps.iter_mut().zip(&mut self.episodes).enumerate();
         for (index, (step, episode)) in copies.filter(|(index, _)| self.running[*index]) {
+            if !step.reward.is_finite() {
+                return Err(Error::InvalidReward { task: self.name.clone(), reward: step.reward });
+            }
             episode.steps += 1;
             episode.total_reward += step.reward;
             if step.outcome == Outcome::Continuing && episode.steps >= self.time_limit {
@@ -168,11 +171,11 @@ pub struct Batch {
 }
 
 impl Batch {
-    pub(crate) fn new(task: &Task, count: usize, seed: u64) -> Result<Self, Error> {
+    pub(crate) fn new(task: &Task, count: usize, seed: u64, first: u64) -> Result<Self, Error> {
         let copies = Copies::new(task, count)?;
         let next_observations = copies.observations.clone();
         let finished = Vec::with_capacity(count);
-        let mut batch = Self { copies, seed, started: 0, next_observations, finished };
+        let mut batch = Self { copies, seed, started: first, next_observations, finished };
         (0..count).try_for_each(|index| batch.restart(index))?;
         Ok(batch)
     }

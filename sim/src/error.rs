@@ -23,6 +23,8 @@ pub enum Error {
     ActionCount { task: String, needed: usize, given: usize },
     #[error("the controller gave {value} for the action {name:?}")]
     InvalidAction { name: &'static str, value: f32 },
+    #[error("{task} gave a reward of {reward}")]
+    InvalidReward { task: String, reward: f64 },
     #[error(transparent)]
     Controller(BoxError),
     #[error("cannot start {program}")]
@@ -31,6 +33,8 @@ pub enum Error {
     Python { task: String, traceback: String },
     #[error("the Python process of {task} ended without an answer ({status})")]
     PythonEnded { task: String, status: String },
+    #[error("the Python of {task} printed something as it started")]
+    StrayOutput { task: String },
 }
 
 impl Error {
@@ -42,10 +46,13 @@ impl Error {
             Self::MalformedSetting(_) => Some("write KEY=VALUE, as in length=1.4".into()),
             Self::InvalidValue { kind, .. } => Some(format!("give {kind}")),
             Self::CannotVary(_) => Some("give one value, not a range".into()),
+            Self::InvalidReward { .. } => Some("check the plant's equations and its --env-set values".into()),
             Self::NoPython { .. } => Some(INSTALL.into()),
             Self::Python { traceback, .. } if traceback.ends_with("No module named 'gymnasium'") => Some(INSTALL.into()),
+            Self::Python { traceback, .. } if  !traceback.contains("registration.py") => Some("the traceback's last lines say what went wrong, and where".into()),
             Self::Python { .. } => Some("write gym:ID, or gym:MODULE:ID to import a module first; --env-set goes to the constructor".into()),
             Self::PythonEnded { .. } => Some("run the environment in Python by itself to see why".into()),
+            Self::StrayOutput { .. } => Some("make its wrapper or start-up files print to standard error".into()),
             _ => None,
         }
     }

@@ -1,12 +1,12 @@
 //! Seeded episodes under a controller.
 
 use std::collections::BTreeMap;
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 
 use haltere_backend::Runner;
 use haltere_envs::{Outcome, SUCCESS, Step};
 
-use crate::{BoxError, Env, Episode, Error, Task, episode_seed};
+use crate::{Batch, BoxError, Env, Episode, Error, Task, episode_seed};
 
 /// Whatever picks the actions. A closure over `(observation, action)` is one.
 pub trait Controller {
@@ -90,13 +90,23 @@ pub fn evaluate(
 /// the rows of those that have ended do not count.
 pub fn evaluate_batched(
     task: &Task,
-    mut act: impl FnMut(&[f32], &mut [f32]) -> Result<(), BoxError>,
+    act: impl FnMut(&[f32], &mut [f32]) -> Result<(), BoxError>,
     episodes: usize,
     seed: u64,
 ) -> Result<Evaluation, Error> {
-    let mut batch = task.batch(episodes, seed)?;
+    evaluate_range(task, act, 0..episodes, seed)
+}
+
+/// As [`evaluate_batched`], for the episodes with these numbers.
+pub fn evaluate_range(
+    task: &Task,
+    mut act: impl FnMut(&[f32], &mut [f32]) -> Result<(), BoxError>,
+    episodes: Range<usize>,
+    seed: u64,
+) -> Result<Evaluation, Error> {
+    let mut batch = Batch::new(task, episodes.len().max(1), seed, episodes.start as u64)?;
     let mut actions = vec![0.0; batch.count() * task.interface().actions.len()];
-    let mut firsts = vec![None; episodes];
+    let mut firsts = vec![None; episodes.len()];
     while firsts.contains(&None) {
         act(batch.observations(), &mut actions).map_err(Error::Controller)?;
         batch.step(&actions)?;

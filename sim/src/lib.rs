@@ -21,8 +21,8 @@ mod task;
 pub use batch::{Batch, Env, Episode, episode_seed};
 pub use error::{BoxError, Error};
 pub use evaluate::{
-    Controller, Evaluation, Observations, Transition, evaluate, evaluate_batched, rollout,
-    visited_observations,
+    Controller, Evaluation, Observations, Transition, evaluate, evaluate_batched, evaluate_range,
+    rollout, visited_observations,
 };
 pub use haltere_envs::{Channel, Interface, Location, Outcome, Parameter, Plant, SUCCESS, Step};
 pub use task::{DEFAULT_TIME_LIMIT, Task};

@@ -51,6 +51,7 @@ pub struct Task {
     source: Source,
     values: Vec<Setting>,
     time_limit: Option<u32>,
+    interface: Option<Interface<'static>>,
 }
 
 impl std::fmt::Debug for Task {
@@ -92,11 +93,11 @@ impl Task {
     }
 
     fn from_source(name: &str, source: Source) -> Self {
-        Self { name: name.into(), source, values: Vec::new(), time_limit: None }
+        Self { name: name.into(), source, values: Vec::new(), time_limit: None, interface: None }
     }
 
     /// The same task, changed by settings of the form `KEY=VALUE`. With `KEY=LOW..HIGH`, each
-    /// episode of a plant in Rust draws its own value.
+    /// episode draws its own value.
     pub fn with_settings(mut self, settings: &[impl AsRef<str>]) -> Result<Self, Error> {
         let (mut own, arguments) = setting::split(settings, TIME_LIMIT.name)?;
         match &self.source {
@@ -152,7 +153,25 @@ impl Task {
 
     /// Names, bounds and control period.
     pub fn interface(&self) -> Interface<'static> {
-        self.ask(|plant| plant.interface(), |gym| gym.interface)
+        self.interface.unwrap_or_else(|| self.ask(|plant| plant.interface(), |gym| gym.interface))
+    }
+
+    /// The same task, as a controller with limits of its own sees it.
+    ///
+    /// # Panics
+    /// If `interface` has another number of observations or actions.
+    pub fn with_interface(self, interface: Interface<'static>) -> Self {
+        let widths = |it: Interface| (it.observations.len(), it.actions.len());
+        assert_eq!(widths(interface), widths(self.interface()));
+        Self { interface: Some(interface), ..self }
+    }
+
+    /// What a user may not expect of it.
+    pub fn caveat(&self) -> Option<String> {
+        let has_no_limit = self.ask(|_| false, |gym| gym.time_limit.is_none());
+        (has_no_limit && self.time_limit.is_none()).then(|| {
+            format!("{} is registered with no time limit, so episodes are cut at {DEFAULT_TIME_LIMIT} steps; --env-set {}=N changes that", self.name, TIME_LIMIT.name)
+        })
     }
 
     /// What settings can change.
@@ -188,7 +207,7 @@ impl Task {
     /// `count` copies (at least one) that restart by themselves. Give each thread its own batch
     /// and its own seed.
     pub fn batch(&self, count: usize, seed: u64) -> Result<Batch, Error> {
-        Batch::new(self, count.max(1), seed)
+        Batch::new(self, count.max(1), seed, 0)
     }
 
     pub(crate) fn simulator(&self, count: usize) -> Result<Box<dyn Simulator>, Error> {

@@ -3,8 +3,11 @@
 use std::io::Write;
 
 use anyhow::Result;
-use clap::CommandFactory;
+use clap::builder::PossibleValuesParser;
+use clap::{Arg, CommandFactory};
 use clap_complete::Shell;
+use haltere_device::DeviceName;
+use haltere_sim::Task;
 
 /// Print a shell's completion script
 #[derive(clap::Args)]
@@ -19,6 +22,18 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     // Into memory first, as the generator panics on a closed pipe.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut crate::Cli::command(), "haltere", &mut script);
+    let mut commands = crate::Cli::command().mut_subcommands(|it| it.mut_args(with_suggestions));
+    clap_complete::generate(args.shell, &mut commands, "haltere", &mut script);
     Ok(std::io::stdout().write_all(&script)?)
+}
+
+/// These arguments have parsers of their own, which cannot list their usual values.
+fn with_suggestions(argument: Arg) -> Arg {
+    let values: Vec<&'static str> = match argument.get_id().as_str() {
+        "env" => Task::names().collect(),
+        "device" => DeviceName::SIMULATED.iter().map(|name| &*name.to_string().leak()).collect(),
+        "precision" => vec!["f32", "i16", "i8"],
+        _ => return argument,
+    };
+    argument.value_parser(PossibleValuesParser::new(values))
 }

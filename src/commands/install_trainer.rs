@@ -14,13 +14,16 @@ use crate::{source, trainer};
     after_help = "Examples:\n  haltere install-trainer\n  LIBTORCH=/opt/libtorch haltere install-trainer"
 )]
 pub struct Args {
-    /// The haltere checkout to build it from [default: the one that built this program]
+    /// The haltere checkout to build it from [default: the archive's, or the one that built this program]
     #[arg(long, value_name = "DIR", default_value_os_t = source::default(), hide_default_value = true)]
     source: PathBuf,
 }
 
 pub fn run(args: Args) -> Result<()> {
     let libtorch = haltere_libtorch::ensure()?;
+    if let Some(named) = std::env::var_os("LIBTORCH").filter(|named| *named != libtorch) {
+        note!("LIBTORCH names {}, which holds no libtorch", named.display());
+    }
     if trainer::find().is_none() {
         let package = args.source.join("trainer");
         if !package.is_dir() {

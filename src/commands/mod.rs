@@ -22,9 +22,8 @@ use clap::Subcommand;
 #[derive(Subcommand)]
 #[allow(clippy::large_enum_variant, reason = "there is only ever one")]
 pub enum Command {
-    Train(train::Args),
-    /// Distil a policy into the smallest network that keeps its return, or fits a budget
-    Shrink(train::Args),
+    Train(haltere_train_arguments::Train),
+    Shrink(haltere_train_arguments::Shrink),
     Compile(compile::Args),
     Inspect(inspect::Args),
     Infer(infer::Args),
@@ -45,8 +44,7 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> Result<()> {
         match self {
-            Self::Train(args) => train::hand_over("train", args),
-            Self::Shrink(args) => train::hand_over("shrink", args),
+            Self::Train(_) | Self::Shrink(_) => train::hand_over(),
             Self::Compile(args) => compile::run(args),
             Self::Inspect(args) => inspect::run(args),
             Self::Infer(args) => infer::run(args),

@@ -17,7 +17,7 @@ pub struct Args {
     /// What it runs on
     #[arg(long, value_enum, ignore_case = true)]
     board: Board,
-    /// The haltere checkout whose crates it uses [default: the one that built this program]
+    /// The haltere checkout whose crates it uses [default: the archive's, or the one that built this program]
     #[arg(long, value_name = "DIR", default_value_os_t = crate::source::default(), hide_default_value = true)]
     source: PathBuf,
 }

@@ -1,7 +1,7 @@
 //! Quantisation, which is checked against `f32` and refused past a tolerance.
 
 use anyhow::{Result, anyhow};
-use haltere_backend::{Options, Precision, Runner, worst_error};
+use haltere_backend::{Options, Precision, Replay, Runner, worst_error};
 use haltere_compiler::Compiled;
 use haltere_runtime::Range;
 use haltere_runtime::format::{Instruction, WeightWidth};
@@ -98,7 +98,9 @@ pub fn at_precision(
 
     let held_out = task.map(|task| HELD_OUT.run(task, &mut exact)).transpose()?;
     let rows = held_out.as_ref().unwrap_or(&given);
-    let mut check = Check::on_rows(&mut exact, &mut quantised, rows, precision, tolerance)?;
+    // With a task, it is the closed loop that shows whether errors add up.
+    let replay = if task.is_some() { Replay::SharedState } else { Replay::OwnState };
+    let mut check = Check::on_rows(&mut exact, &mut quantised, rows, replay, precision, tolerance)?;
     check.held_out = held_out.is_some();
     let mut loses_return = false;
     if let Some(task) = task {
@@ -122,8 +124,11 @@ pub fn at_precision(
         return Err(hinted(problem, format!("{advice}use --precision {wider}")));
     }
     if check.worst_error > tolerance || check.worst_error.is_nan() {
+        let drifts = replay == Replay::OwnState && exact.image().state_len() > 0;
+        let advice =
+            if drifts { "pass --env so that its memory is judged in closed loop, " } else { "" };
         let hint = format!(
-            "use --precision {wider}, calibrate on typical observations with no outliers, or raise --tolerance"
+            "{advice}use --precision {wider}, calibrate on typical observations with no outliers, or raise --tolerance"
         );
         return Err(hinted(anyhow!("quantisation is past its tolerance ({report})"), hint));
     }
@@ -157,6 +162,7 @@ impl Check {
         exact: &mut Runner,
         quantised: &mut Runner,
         Observations { values: rows, episode_starts }: &Observations,
+        replay: Replay,
         precision: Precision,
         tolerance: f32,
     ) -> Result<Self> {
@@ -165,7 +171,7 @@ impl Check {
             precision,
             rows: rows.len() / width,
             held_out: false,
-            worst_error: worst_error(exact, quantised, rows, episode_starts)
+            worst_error: worst_error(exact, quantised, rows, episode_starts, replay)
                 .hint("keep --precision f32")?,
             tolerance,
             worst_action_error: 0.0,
@@ -180,6 +186,9 @@ impl Check {
             if episode_starts.binary_search(&index).is_ok() {
                 exact.reset();
                 quantised.reset();
+            }
+            if replay == Replay::SharedState {
+                quantised.copy_state(exact);
             }
             exact.step(row, &mut want)?;
             check.saturated_rows += usize::from(quantised.step(row, &mut got)? == Range::Saturated);

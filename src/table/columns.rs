@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use anyhow::{Result, anyhow};
+use haltere_runtime::Channel;
 
-use super::head::is_comment;
+use super::head::{is_comment, unmarked};
 use super::number::looks_numeric;
 use crate::failure::hinted;
 
@@ -21,11 +22,21 @@ pub struct Columns {
     pub least_width: usize,
 }
 
-/// A name without its letter case, punctuation or a unit in brackets.
+/// A name, and the unit in brackets after it, which may be empty.
+fn split_unit(name: &str) -> (&str, &str) {
+    let is_unit = |letter: char| letter.is_alphabetic() || letter == '°';
+    name.split_at(
+        name.find(['(', '[']).filter(|&at| name[at..].contains(is_unit)).unwrap_or(name.len()),
+    )
+}
+
+fn letters(text: &str) -> String {
+    text.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// A name without its letter case, punctuation or unit.
 fn simplified(name: &str) -> String {
-    let unit = name.find(['(', '[']).filter(|&at| name[at..].contains(char::is_alphabetic));
-    let bare = unit.map_or(name, |at| &name[..at]);
-    bare.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    letters(split_unit(name).0)
 }
 
 /// Where each name is in `header`: exactly, or else simplified. A name found twice is not found.
@@ -62,6 +73,18 @@ pub fn numbered_order(header: &[String], columns: &[usize]) -> Option<Vec<usize>
     run.then(|| parts.into_iter().map(|(.., position)| position).collect())
 }
 
+/// The order of columns that all add the same to the policy's names, as in `obs.y, obs.x`.
+fn affixed_order(header: &[String], names: &[&str]) -> Option<Vec<usize>> {
+    let first = simplified(names.first()?);
+    header.iter().find_map(|cell| {
+        let cell = simplified(cell);
+        let (before, after) = cell.split_once(&first)?;
+        let affixed: Vec<_> =
+            names.iter().map(|name| format!("{before}{}{after}", simplified(name))).collect();
+        positions(header, &Vec::from_iter(affixed.iter().map(String::as_str))).into_iter().collect()
+    })
+}
+
 impl Columns {
     /// `data` is the first rows under `header`.
     pub fn find(header: Vec<String>, data: &[Vec<String>], names: &[&str]) -> Result<Self> {
@@ -93,19 +116,53 @@ impl Columns {
         Ok(Self { header, wanted, gaps, width, least_width })
     }
 
+    /// Refuses degrees for radians, and the reverse. Other units have too many spellings to refuse.
+    pub fn check_units<'a>(&self, channels: impl Iterator<Item = Channel<'a>>) -> Result<()> {
+        let in_degrees = |unit: &str| unit.contains('°') || letters(unit).starts_with("deg");
+        let in_radians = |unit: &str| letters(unit).starts_with("rad");
+        for ((_, column), Channel { name, unit: ours, .. }) in self.wanted.iter().zip(channels) {
+            let theirs = split_unit(column).1;
+            let difference = format!("its column {column:?} is for {name}, which is in {ours}");
+            if (in_degrees(theirs) && in_radians(ours)) || (in_radians(theirs) && in_degrees(ours))
+            {
+                return Err(hinted(anyhow!(difference), format!("convert that column to {ours}")));
+            }
+            if column != name
+                && !theirs.is_empty()
+                && !ours.is_empty()
+                && letters(theirs) != letters(ours)
+            {
+                note!("{difference}; nothing is converted");
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a row names the wanted columns again, but in other places.
+    pub fn are_moved_by(&self, row: &[String]) -> bool {
+        let (places, names): (Vec<_>, Vec<_>) =
+            self.wanted.iter().map(|(at, name)| (*at, name.as_str())).unzip();
+        let found: Option<Vec<_>> =
+            positions(unmarked(row, self.width), &names).into_iter().collect();
+        row.len() <= self.width + 1 && found.is_some_and(|found| found != places && found.len() > 1)
+    }
+
     fn order(header: &[String], names: &[&str]) -> Result<Vec<usize>> {
         let found = positions(header, names);
         if let Some(order) = found.iter().copied().collect() {
             return Ok(order);
         }
         // A spare column with no name is a row index or a gap.
-        let is_spare = |at: &usize| header[*at].is_empty() && header.len() > names.len();
+        let is_spare =
+            |at: &usize| header[*at].is_empty() && (*at == 0 || header.len() > names.len());
         let columns: Vec<usize> = (0..header.len()).filter(|at| !is_spare(at)).collect();
-        let numbered = numbered_order(header, &columns);
-        let order = numbered.clone().unwrap_or(columns);
+        let affixed =
+            (columns.len() == names.len()).then(|| affixed_order(header, names)).flatten();
+        let stated = affixed.or_else(|| numbered_order(header, &columns));
+        let order = stated.clone().unwrap_or(columns);
         let agrees = found.iter().zip(&order).all(|(found, at)| found.is_none_or(|it| it == *at));
         if order.len() == names.len() && agrees {
-            if numbered.is_none() && names.len() > 1 {
+            if stated.is_none() && names.len() > 1 {
                 note!(
                     "the header has other names, so columns are taken in order as {}",
                     listed(names)

@@ -76,7 +76,7 @@ fn header_among(rows: &[&[String]], width: usize, has_data: bool, names: &[&str]
 }
 
 /// NumPy writes its header as a comment, which a space may have split from the mark.
-fn unmarked(row: &[String], width: usize) -> &[String] {
+pub fn unmarked(row: &[String], width: usize) -> &[String] {
     &row[usize::from(row[0] == "#" && width < row.len())..]
 }
 

@@ -45,7 +45,9 @@ impl Rows {
         } else {
             Box::new(File::open(path).with_context(|| format!("cannot read {source}"))?)
         };
-        Self::new(input, &names, source.clone()).context(source)
+        let rows = Self::new(input, &names, source.clone()).context(source)?;
+        rows.columns.check_units(image.observations()).with_context(|| rows.source.clone())?;
+        Ok(rows)
     }
 
     fn new(input: Box<dyn Read>, names: &[&str], source: String) -> Result<Self> {
@@ -72,10 +74,9 @@ impl Rows {
     /// The next row. Every value is finite.
     pub fn next_row(&mut self) -> Result<Option<&[f32]>> {
         while self.advance()? {
-            if self.record.is_comment() {
-                continue;
-            }
-            match self.parse() {
+            let is_comment = self.record.is_comment();
+            match if is_comment { self.check_comment() } else { self.parse() } {
+                Ok(()) if is_comment => {}
                 Ok(()) => {
                     self.count += 1;
                     return Ok(Some(&self.row));
@@ -97,6 +98,19 @@ impl Rows {
         };
         self.record = record;
         Ok(true)
+    }
+
+    /// Refuses to pass over a row that starts with `#` and may be more than a comment.
+    fn check_comment(&mut self) -> Result<()> {
+        if self.columns.are_moved_by(&self.record.texts()) {
+            let error = anyhow!("it is a header with the columns in another order");
+            return Err(hinted(error, "split the file there, or keep one order throughout"));
+        }
+        if self.parse().is_ok() {
+            let error = anyhow!("it starts with #, and may be a comment or data");
+            return Err(hinted(error, "remove the row, or the #"));
+        }
+        Ok(())
     }
 
     fn parse(&mut self) -> Result<()> {

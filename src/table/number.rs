@@ -79,6 +79,9 @@ fn value_of(text: &str) -> Option<f32> {
 
 /// Whether a cell is a number, or stands for a missing one.
 pub fn looks_numeric(text: &str) -> bool {
-    let missing = ["na", "n/a", "#n/a", "null", "none", "#div/0!", "#num!", "#value!"];
+    let missing = [
+        "na", "n/a", "#n/a", "null", "none", "#div/0!", "#num!", "#value!", "#ref!", "#name?",
+        "#null!",
+    ];
     value_of(unquoted(text)).is_some() || missing.iter().any(|word| text.eq_ignore_ascii_case(word))
 }

@@ -81,8 +81,8 @@ fn it_trains_on_many_copies_and_compiles_for_them() {
 #[test]
 fn an_evaluation_in_training_is_that_of_run() {
     let sandbox = Sandbox::new();
-    let train = "train gym:CartPole-v1 --algo ppo --steps 4096 --set eval_episodes=8 --out run";
-    let run = "run run/policy.onnx --env gym:CartPole-v1 --seed 1000000 --episodes 8";
+    let train = "train gym:CartPole-v1 --algo ppo --steps 4096 --set eval_episodes=13 --out run";
+    let run = "run run/policy.onnx --env gym:CartPole-v1 --seed 1000000 --episodes 13";
     let (trained, run) = (json(&sandbox, train), json(&sandbox, run));
     assert!(run["std_return"].as_f64() > Some(0.0), "{run}");
     assert_eq!(trained["mean_return"], run["mean_return"]);
@@ -99,15 +99,37 @@ fn a_policy_shrinks_on_gymnasium_s_own_task() {
 }
 
 #[test]
+fn a_plain_environment_keeps_its_period_and_whole_actions_and_takes_ranges() {
+    let (sandbox, dial) = (Sandbox::new(), "gym:own_environments:Dial-v0");
+    let trained =
+        output(&sandbox, &format!("train {dial} --steps 10 --set eval_episodes=1 --out run"));
+    assert!(String::from_utf8_lossy(&trained.stderr).contains("cut at 200 steps"));
+    let image = json(&sandbox, "inspect run/policy.onnx");
+    assert!(
+        image["actions"][0]["discrete"] == true && image["actions"][0]["low"] == -1.0,
+        "{image}"
+    );
+    assert_eq!(image["period_us"], 250_000);
+
+    let run = format!("run run/policy.onnx --env {dial} --env-set max_episode_steps=1 --env-set");
+    let drawn = format!("{run} prize=2..4 --episodes 400");
+    let report = json(&sandbox, &drawn);
+    let near = |key: &str, value: f64| (report[key].as_f64().unwrap() - value).abs() < 0.1;
+    assert!(near("mean_return", 3.0) && near("std_return", 2.0 / 12f64.sqrt()), "{report}");
+    assert_eq!(json(&sandbox, &drawn)["mean_return"], report["mean_return"]);
+    assert_fails(output(&sandbox, &format!("{run} prize=nan")), &["a reward of NaN"]);
+}
+
+#[test]
 fn trouble_in_python_is_reported() {
     let sandbox = Sandbox::new();
     for (task, expected) in [
         (
             format!("{ECHO} --env-set trouble=error"),
-            &["Traceback", "own_environments.py", "gearbox"][..],
+            &["Traceback", "own_environments.py", "gearbox", "last lines"][..],
         ),
         (format!("{ECHO} --env-set trouble=death"), &["ended without an answer", "7"]),
-        (format!("{ECHO} --env-set colour=red"), &["colour"]),
+        (format!("{ECHO} --env-set colour=red"), &["colour", "constructor"]),
         ("--env gym:Pendulm-v1".into(), &["Did you mean", "Pendulum"]),
         ("--env gym:own_environments:Essay-v0".into(), &["Text space"]),
     ] {

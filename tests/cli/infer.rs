@@ -101,7 +101,11 @@ fn files_as_people_save_them_give_the_same_actions() {
         "cos_theta,sin_theta,theta_dot\n'1,'0,'0.5\n=\"0.6\", \"-0.8\",'-1.25'\n",
         ",1,,0,0.5\n,0.6,,-0.8,-1.25\n",
         "2024\nrate,20,Hz\ntheta_dot,cos_theta,sin_theta\n0.5,1,0\n-1.25,0.6,-0.8\n",
-        "t,cos_theta,sin_theta,theta_dot\n0,1,0,0.5\n#1,0,1,7\n2,0.6,-0.8,-1.25\n",
+        "t,cos_theta,sin_theta,theta_dot\n0,1,0,0.5\n# a, b, c, d\n#REF!,0.6,-0.8,-1.25\n",
+        "cos_theta,sin_theta,theta_dot\n1,0,0.5\n#1,0,7\n0.6,-0.8,-1.25\n",
+        "obs.theta_dot,obs.sin_theta,obs.cos_theta\n0.5,0,1\n-1.25,-0.8,0.6\n",
+        ",sin_theta_raw,cos_theta_raw,theta_dot_raw\n0,0,1,0.5\n1,-0.8,0.6,-1.25\n",
+        "# cos_theta sin_theta theta_dot\n1 0 0.5\n# cos_theta sin_theta theta_dot\n0.6 -0.8 -1.25\n",
         "cos_theta,sin_theta,theta_dot,note\n1,0,0.5\n0.6,-0.8,-1.25,\"two\nlines\n\"\n",
     ];
     for bytes in texts.map(str::as_bytes).into_iter().chain([&utf16[..]]) {
@@ -113,7 +117,16 @@ fn files_as_people_save_them_give_the_same_actions() {
 #[test]
 fn bad_or_ambiguous_files_are_refused_with_the_cause() {
     let sandbox = pendulum();
-    let cases: [(&str, &[&str]); 19] = [
+    let cases: [(&str, &[&str]); 25] = [
+        ("t,cos_theta,sin_theta,theta_dot\n0,1,0,0.5\n#1,0,1,7\n", &["line 3", "comment or data"]),
+        ("cos_theta,sin_theta,theta_dot\n1,0,0.5\n#NAME?,0,1\n", &["line 3", "not a number"]),
+        (
+            "# cos_theta sin_theta theta_dot\n1 0 0.5\n# theta_dot cos_theta sin_theta\n0.5 1 0\n",
+            &["line 3", "another order"],
+        ),
+        (",cos,sin\n0,1,0\n", &["2 columns", "3 are expected"]),
+        ("cos_theta,sin_theta,theta_dot (deg/s)\n1,0,30\n", &["deg/s", "convert", "rad/s"]),
+        ("cos_theta,sin_theta,theta_dot [°/s]\n1,0,30\n", &["convert"]),
         ("1,0,0.5\n\n1,0\n", &["line 3", "2 columns", "3 are expected"]),
         ("1,0,0.5,7\n", &["line 1", "4 columns", "3 are expected"]),
         ("a,b\n1,0\n", &["2 columns", "3 are expected"]),

@@ -26,8 +26,8 @@ fn the_readme_s_commands_run() {
 }
 
 #[test]
-fn the_commands_for_installing_and_devices_run() {
-    for page in ["docs/install.md", "docs/devices.md", "docs/firmware.md"] {
+fn the_other_pages_commands_run() {
+    for page in ["docs/install.md", "docs/devices.md", "docs/firmware.md", "docs/shrinking.md"] {
         run_page(page);
     }
 }
@@ -79,6 +79,9 @@ fn every_command_has_an_example_and_completes() {
     for command in commands {
         assert!(sandbox.ok(&[command, "--help"]).contains("Example"), "{command}");
         assert!(completions.contains(&format!("\"{command}\"")), "{command}");
+    }
+    for word in ["-l stop-at", "-l max-cycles", "qemu:rv32", "Quadrotor", "i16"] {
+        assert!(completions.contains(word), "{word}");
     }
 }
 

@@ -1,6 +1,6 @@
 //! `haltere shrink`, judged by `haltere run` and `haltere inspect`.
 
-use crate::support::{Sandbox, in_project};
+use crate::support::{Sandbox, in_project, rows};
 
 fn figure(sandbox: &Sandbox, line: &str, key: &str) -> f64 {
     sandbox.json(&line.split_whitespace().collect::<Vec<_>>())[key].as_f64().unwrap()
@@ -44,6 +44,35 @@ fn an_image_with_discrete_actions_shrinks() {
         figure(&sandbox, "run small/policy.onnx --env CartPole-v1 --episodes 20", "mean_return")
             >= 475.0
     );
+}
+
+#[test]
+fn the_student_keeps_the_teachers_limits() {
+    let sandbox = with_model("pendulum");
+    let spec = "[observation]\nhigh = [1, 1, 7]\n[action]\nlow = -1.5\nhigh = 1.25\nsafe = 0.25\nmax_rate = 40";
+    sandbox.write("spec.toml", spec);
+    sandbox.ok(&["compile", "big.onnx", "--spec", "spec.toml", "-o", "big.hlt"]);
+    sandbox.ok(&["shrink", "big.hlt", "--env=Pendulum-v1", "--tolerance=0.2", "--out=small"]);
+    let [big, small] = ["big.hlt", "small/policy.onnx"].map(|it| sandbox.json(&["inspect", it]));
+    assert_eq!(big["actions"][0]["max_rate"], 40.0);
+    assert_eq!(
+        (&small["actions"], &small["observations"]),
+        (&big["actions"], &big["observations"])
+    );
+
+    sandbox.write("rows.csv", "-1,0,3\n-1,0,-3\n");
+    let actions = sandbox.ok(&["infer", "small/policy.onnx", "--observations", "rows.csv"]);
+    assert_eq!(rows(&actions), [[1.25], [-1.5]]);
+}
+
+#[test]
+fn a_task_with_a_goal_gets_both_success_rates() {
+    let sandbox = with_model("intersection");
+    let line = "shrink big.onnx --env Intersection --max-cycles 3300 --effort 1 --out small";
+    let report = sandbox.json(&line.split(' ').collect::<Vec<_>>());
+    let [teacher, student] =
+        ["teacher_success_rate", "success_rate"].map(|key| report[key].as_f64().unwrap());
+    assert!(teacher > 0.9 && student < 0.9, "{report}");
 }
 
 #[test]

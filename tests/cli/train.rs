@@ -294,6 +294,8 @@ fn the_manuals_commands_run() {
     for command in commands {
         assert!(sandbox.ok(&words(command)).contains("policy.onnx"), "{command}");
     }
+    // Replayed with no plant to correct it, that GRU's state drifts at any precision.
+    sandbox.ok(&words("compile runs/any/policy.onnx --env Pendulum-v1 --precision i16 -o any.hlt"));
 }
 
 #[test]

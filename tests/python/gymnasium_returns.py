@@ -9,7 +9,6 @@ import sys
 import gymnasium
 import numpy
 import onnx
-
 import onnxruntime
 
 

@@ -48,6 +48,23 @@ class Echo(gymnasium.Env):
         return self.show(), self.prize * right.mean(), True, False, {"is_success": right.all()}
 
 
+class Dial(gymnasium.Env):
+    """Pays `prize` a step, as an array. It has no time limit, and an action of whole numbers."""
+
+    observation_space = spaces.Box(-1, 1, (1,))
+    action_space = spaces.Box(-1, 1, (1,), np.int64)
+    dt = np.float32(0.25)
+
+    def __init__(self, prize=1.0):
+        self.prize = float(prize)
+
+    def reset(self, seed=None, options=None):
+        return np.zeros(1, "f4"), {}
+
+    def step(self, action):
+        return np.zeros(1, "f4"), np.array([self.prize]), False, False, {}
+
+
 class Essay(gymnasium.Env):
     observation_space = spaces.Text(10)
     action_space = spaces.Discrete(2)
@@ -55,3 +72,4 @@ class Essay(gymnasium.Env):
 
 gymnasium.register("Echo-v0", Echo)
 gymnasium.register("Essay-v0", Essay)
+gymnasium.register("Dial-v0", Dial)

@@ -9,7 +9,6 @@ mod shrink_command;
 
 use std::io::{IsTerminal, Write};
 use std::ops::ControlFlow;
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,6 +17,7 @@ use clap::Parser;
 use haltere_sim::Task;
 use haltere_train::run::Metric;
 use haltere_train::{Ending, Error, Run, Session, Sources, Start, Summary};
+use haltere_train_arguments::{Shrink, Train};
 use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
@@ -29,55 +29,8 @@ const INTERRUPTED: u8 = 130;
 #[derive(Parser)]
 #[command(name = "haltere-train", bin_name = "haltere", version)]
 enum Command {
-    /// Train a policy on a task, and write it as ONNX
-    #[command(after_help = "Examples:
-  haltere train Pendulum-v1 --out runs/swing
-  haltere train CartPole-v1 --algo ppo --stop-at 475 --out runs/balance")]
     Train(Train),
-    /// Distil a policy into the smallest network that keeps its return, or fits a budget
-    #[command(after_help = "Example:
-  haltere shrink policy.onnx --env Pendulum-v1 --out runs/small")]
-    Shrink(shrink_command::Shrink),
-}
-
-#[derive(clap::Args)]
-struct Train {
-    /// The task, such as Pendulum-v1 or CartPole-v1
-    env: String,
-    /// The folder for the policy, settings, logs, checkpoint and report
-    #[arg(long, short, value_name = "DIR")]
-    out: PathBuf,
-    /// dqn, ddpg, td3, sac, ppo, a2c or a3c [default: the task's, or else sac for continuous actions
-    /// and dqn for discrete ones]
-    #[arg(long, value_name = "A")]
-    algo: Option<String>,
-    /// Fixes every random number of the run [default: 0]
-    #[arg(long, value_name = "N", allow_hyphen_values = true)]
-    seed: Option<String>,
-    /// The most steps to take [default: the preset's]
-    #[arg(long, value_name = "N", allow_hyphen_values = true)]
-    steps: Option<String>,
-    /// Stop once an evaluation's mean return is this or more
-    #[arg(long, value_name = "RETURN", allow_hyphen_values = true)]
-    stop_at: Option<String>,
-    /// Settings to lay over the preset, such as an earlier run's settings.toml
-    #[arg(long, value_name = "FILE.toml")]
-    config: Option<PathBuf>,
-    /// Change one setting, after the file; device=cuda trains on a GPU
-    #[arg(long, value_name = "KEY=VALUE")]
-    set: Vec<String>,
-    /// Change one of the task's parameters
-    #[arg(long, value_name = "KEY=VALUE")]
-    env_set: Vec<String>,
-    /// Continue the run in DIR from its checkpoint
-    #[arg(long)]
-    resume: bool,
-    /// Replace the run in DIR
-    #[arg(long, conflicts_with = "resume")]
-    overwrite: bool,
-    /// Print the result as one JSON object
-    #[arg(long)]
-    json: bool,
+    Shrink(Shrink),
 }
 
 fn main() -> ExitCode {
@@ -122,6 +75,9 @@ fn train(arguments: Train) -> Result<ExitCode, Error> {
     let task = Task::new(&env, &env_set)?;
     let mut run =
         Run::open(&task, &Sources { file: config, overrides: set, env_set }, &out, start)?;
+    if let Some(caveat) = run.session().task().caveat() {
+        say!("note: {caveat}");
+    }
     let mut display = Display::new(run.session());
     let summary = run.train(|session| {
         display.show(session);

@@ -1,75 +1,26 @@
 //! `haltere shrink`: arguments and printing.
 
 use std::io::Write;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use haltere_compiler::{Options, Spec};
 use haltere_sim::Task;
+use haltere_train::Error;
 use haltere_train::run::replace_file;
 use haltere_train::shrink::{Goal, Shrunk, Teacher, shrink};
-use haltere_train::{Error, export};
-
-#[derive(clap::Args)]
-pub struct Shrink {
-    /// An ONNX file or a policy image
-    policy: PathBuf,
-    /// The task, such as Pendulum-v1
-    #[arg(long)]
-    env: String,
-    /// Change one of the task's parameters
-    #[arg(long, value_name = "KEY=VALUE")]
-    env_set: Vec<String>,
-    /// The folder for policy.onnx
-    #[arg(long, short, value_name = "DIR")]
-    out: PathBuf,
-    /// The share of the return that may be lost
-    #[arg(long, value_name = "SHARE", default_value = "0.015", value_parser = share)]
-    tolerance: f64,
-    /// The most modelled cycles for a step on a Cortex-M4, at f32
-    #[arg(long, value_name = "N")]
-    max_cycles: Option<u64>,
-    /// The largest image, at f32
-    #[arg(long, value_name = "BYTES")]
-    max_flash: Option<usize>,
-    /// How many steps the student reads; raise it for a teacher with memory
-    #[arg(long, value_name = "N", default_value = "1", value_parser = clap::value_parser!(u8).range(1..=64))]
-    history: u8,
-    /// Let the student read its previous action too
-    #[arg(long)]
-    previous_action: bool,
-    /// Fixes every random number
-    #[arg(long, value_name = "N", default_value = "0")]
-    seed: u64,
-    /// What the exporter left out, as for `haltere compile`
-    #[arg(long, value_name = "FILE.toml")]
-    spec: Option<PathBuf>,
-    /// The graph output that holds the action
-    #[arg(long, value_name = "NAME")]
-    output: Option<String>,
-    /// Take the most likely action of a graph that samples its action
-    #[arg(long)]
-    deterministic: bool,
-    /// Replace DIR/policy.onnx
-    #[arg(long)]
-    overwrite: bool,
-    /// Print the result as one JSON object
-    #[arg(long)]
-    json: bool,
-}
-
-fn share(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|share| (0.0..=1.0).contains(share))
-        .ok_or("give a number from 0 to 1, such as 0.05")
-}
+use haltere_train_arguments::Shrink;
 
 pub fn run(arguments: Shrink) -> Result<ExitCode, Error> {
     let Shrink { tolerance, max_cycles, max_flash, previous_action, seed, deterministic, .. } =
         arguments;
     let path = arguments.out.join("policy.onnx");
     let refusal = |message: String, hint: &str| Error::Setting { message, hint: hint.into() };
+    if arguments.out.is_file() {
+        return Err(refusal(
+            format!("{} is a file", arguments.out.display()),
+            "give --out a folder",
+        ));
+    }
     if let Ok(existing) = path.canonicalize() {
         if arguments.policy.canonicalize().is_ok_and(|teacher| teacher == existing) {
             return Err(refusal(
@@ -99,7 +50,7 @@ pub fn run(arguments: Shrink) -> Result<ExitCode, Error> {
         ..Options::default()
     };
     let mut teacher = Teacher::open(&arguments.policy, &options, &task)?;
-    teacher.notes.iter().for_each(|note| say!("note: {note}"));
+    teacher.notes.iter().chain(&task.caveat()).for_each(|note| say!("note: {note}"));
 
     let goal = Goal {
         tolerance,
@@ -107,6 +58,7 @@ pub fn run(arguments: Shrink) -> Result<ExitCode, Error> {
         max_flash,
         history: arguments.history.into(),
         previous_action,
+        effort: arguments.effort.map(usize::from),
         seed,
     };
     let shrunk = shrink(&mut teacher, &task, goal, |student| {
@@ -117,13 +69,13 @@ pub fn run(arguments: Shrink) -> Result<ExitCode, Error> {
         };
         say!("hidden {:?}, {} cycles: {verdict}", student.hidden, student.worst_case_cycles);
     })?;
-    let onnx = export(&shrunk.student.policy, &task)?;
+
     std::fs::create_dir_all(&arguments.out).map_err(|cause| Error::File {
         verb: "create",
         path: arguments.out.clone(),
         cause,
     })?;
-    replace_file(&arguments.out, "policy.onnx", &onnx)?;
+    replace_file(&arguments.out, "policy.onnx", &shrunk.onnx)?;
 
     if !shrunk.student.kept_return {
         say!("note: nothing within the budget keeps the return, so this is the best that fits");
@@ -141,9 +93,11 @@ fn describe(shrunk: &Shrunk) -> String {
     let Shrunk {
         student, mean_return, teacher_return, teacher_cycles, teacher_flash_bytes, ..
     } = shrunk;
+    let [before, after] = [shrunk.teacher_success_rate, shrunk.success_rate]
+        .map(|rate| rate.map(|rate| format!(", {:.0}% success", 100.0 * rate)).unwrap_or_default());
     format!(
-        "teacher: mean return {teacher_return:.1}, {teacher_cycles} modelled cycles, {teacher_flash_bytes} bytes\n\
-         student: mean return {mean_return:.1}, {} modelled cycles, {} bytes, hidden layers {:?}",
+        "teacher: mean return {teacher_return:.1}{before}, {teacher_cycles} modelled cycles, {teacher_flash_bytes} bytes\n\
+         student: mean return {mean_return:.1}{after}, {} modelled cycles, {} bytes, hidden layers {:?}",
         student.worst_case_cycles, student.flash_bytes, student.hidden,
     )
 }

@@ -7,8 +7,22 @@ use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
 /// The crates that others build on, and that are quick to build.
-const LIGHT_LIBRARIES: [&str; 9] =
-    ["runtime", "learn", "control", "agent", "envs", "sim", "device", "backend", "libtorch"];
+const LIGHT_LIBRARIES: [&str; 10] = [
+    "runtime",
+    "learn",
+    "control",
+    "agent",
+    "envs",
+    "sim",
+    "device",
+    "backend",
+    "libtorch",
+    "train-arguments",
+];
+
+const START_HERE: &str = "Put bin on your PATH, keep source beside it, and run `haltere doctor`.
+The manual starts at source/docs/install.md and source/README.md.
+";
 
 /// Packs the built programs with the source, which holds the manual and what `haltere new` needs.
 pub fn archive(sh: &Shell) -> Result<PathBuf> {
@@ -24,6 +38,10 @@ pub fn archive(sh: &Shell) -> Result<PathBuf> {
     cmd!(sh, "patchelf --remove-rpath {bin}/haltere-train").quiet().run()?;
     let files = cmd!(sh, "git archive HEAD").output()?.stdout;
     cmd!(sh, "tar -x -C {source}").stdin(files).quiet().run()?;
+    for name in ["LICENSE-APACHE", "LICENSE-MIT"] {
+        sh.copy_file(name, &folder)?;
+    }
+    sh.write_file(folder.join("README.txt"), START_HERE)?;
     let archive = dist.join(format!("{name}.tar.gz"));
     cmd!(sh, "tar -czf {archive} -C {dist} {name}").quiet().run()?;
     Ok(archive)

@@ -15,7 +15,7 @@ mod quantize;
 mod runner;
 mod write;
 
-pub use quantize::worst_error;
+pub use quantize::{Replay, worst_error};
 pub use runner::{ImageBuffer, Runner};
 pub use write::repair_checksum;
 

@@ -71,6 +71,14 @@ impl Runner {
         self.with_policy(|policy| policy.reset());
     }
 
+    /// Takes over the recurrent state and history of the same policy at another precision.
+    pub fn copy_state(&mut self, other: &Self) {
+        let state = &other.scratch()[..other.image().state_len()];
+        self.0.with_dependent_mut(|_, loaded| {
+            loaded.scratch[..loaded.image.state_len()].copy_from_slice(state)
+        });
+    }
+
     /// As [`Policy::preferences`].
     pub fn preferences(&self) -> &[f32] {
         let span = self.image().header().preferences;

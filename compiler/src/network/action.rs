@@ -60,10 +60,8 @@ pub fn find(survey: &Survey, states: &[State]) -> Result<Vec<usize>, Error> {
     }
     let name = |output: usize| model.outputs[output].name.as_str();
     let tensor = |output: usize| survey.output(output).tensor();
-    let is_only_state = |output: usize| {
-        states.iter().any(|state| state.output == output) && !is_action_name(name(output))
-    };
-    let results: Vec<_> = survey.outputs().filter(|&output| !is_only_state(output)).collect();
+    let (carried, results): (Vec<_>, Vec<_>) =
+        survey.outputs().partition(|&output| states.iter().any(|state| state.output == output));
     let varies = |&output: &usize| {
         survey.output(output).is_sampled() || !tensor(output).is_some_and(|x| net.is_constant(x))
     };
@@ -76,8 +74,17 @@ pub fn find(survey: &Survey, states: &[State]) -> Result<Vec<usize>, Error> {
     let is_named_critic = |&output: &usize| {
         is_side_result_name(name(output)) && survey.form(output).0.last().is_none_or(|&n| n == 1)
     };
-    if results.len() < model.outputs.len() && left.iter().all(is_named_critic) {
-        return Err(ambiguous(&survey.outputs().collect::<Vec<_>>()));
+    let is_plainly_action = |output: &usize| ACTION_WORDS.contains(&&*name(*output).to_lowercase());
+    if !carried.is_empty() && left.iter().all(is_named_critic) {
+        let named: Vec<_> = carried.into_iter().filter(is_plainly_action).collect();
+        return if named.len() == 1 {
+            Ok(named)
+        } else {
+            Err(ambiguous(&survey.outputs().collect::<Vec<_>>()))
+        };
+    }
+    if let Some(rival) = carried.into_iter().find(is_plainly_action) {
+        return Err(ambiguous(&[&[rival], &left[..]].concat()));
     }
 
     // Unity ML-Agents splits a hybrid action into a continuous and a discrete output.

@@ -155,6 +155,22 @@ fn the_critic_never_stands_in_for_an_action_that_is_a_state() {
 }
 
 #[test]
+fn a_state_that_sounds_like_an_action_never_displaces_another_output() {
+    let with_targets = |state: &str| {
+        let nodes = format!("{state} = Add x last\ntargets = Add {state} {state}");
+        let graph = Graph::new(&nodes, &format!("targets {state}"));
+        (graph.input("x", &[1]).input("last", &[1]), format!("state.last = '{state}'"))
+    };
+    for state in ["raw_action", "action_state_out"] {
+        let (graph, spec) = with_targets(state);
+        let mut runner = graph.runner(&spec);
+        assert_eq!([1.0, 2.0].map(|x| step(&mut runner, &[x])[0]), [2.0, 6.0]);
+    }
+    let (graph, spec) = with_targets("action");
+    assert_refused(graph.compile(&spec), &["\"action\"", "\"targets\"", "--output"]);
+}
+
+#[test]
 fn state_is_cleared_by_a_reset_and_by_a_fault() {
     // The action is the old state, which the same step overwrites.
     let graph = Graph::new("y = Identity sum_in\nsum_out = Add sum_in x", "y sum_out");

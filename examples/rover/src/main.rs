@@ -22,7 +22,8 @@ fn main() -> ExitCode {
 
 fn run() -> Result<(), BoxError> {
     let mut arguments = std::env::args().skip(1);
-    let folder = PathBuf::from(arguments.next().ok_or("usage: rover FOLDER [KEY=VALUE]...")?);
+    let folder = arguments.next().filter(|folder| !folder.starts_with('-'));
+    let folder = PathBuf::from(folder.ok_or("usage: rover FOLDER [KEY=VALUE]...")?);
     let task = Task::from_plant("Rover", plant::Rover::new);
 
     // Each episode draws its own wheel, so that the policy survives the real one.

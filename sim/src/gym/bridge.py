@@ -11,14 +11,24 @@ that many bytes. The first reply is not asked for: it describes the environment 
 
 import ast
 import json
+import numbers
 import os
+import random
+import re
+import select
 import signal
 import struct
 import sys
+import threading
+import time
 import traceback
 from collections.abc import Callable, Iterator
 from itertools import compress
 from typing import Any, BinaryIO
+
+# An action of whole numbers with more values than this is a quantity, which is rounded.
+MOST_CHOICES = 32
+NUMBER = r"\s*([-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?)\s*"
 
 
 def take_pipes() -> tuple[BinaryIO, BinaryIO]:
@@ -31,6 +41,15 @@ def take_pipes() -> tuple[BinaryIO, BinaryIO]:
     # A forked helper that kept the pipe open would hide this process's death.
     os.register_at_fork(after_in_child=lambda: os.dup2(nothing, replies, inheritable=False))
     return open(requests, "rb"), open(replies, "wb")
+
+
+def end_with_haltere(requests: BinaryIO) -> None:
+    """Exit soon after the link closes, even if an environment is stuck."""
+    hang_up = select.poll()
+    hang_up.register(requests, select.POLLHUP)
+    hang_up.poll()
+    time.sleep(3)
+    os._exit(1)
 
 
 def literal(text: str) -> Any:
@@ -69,15 +88,22 @@ class Codec:
             raise TypeError(f"haltere cannot use a {type(space).__name__} space, as {name} is")
         self.size: int = sum(it.size for it in self.parts.values()) if self.parts else self.low.size
 
-    def channels(self) -> Iterator[dict[str, Any]]:
+    def channels(self, are_actions: bool) -> Iterator[dict[str, Any]]:
         """Describe each number of a row. A limit of None is no limit."""
         for part in self.parts.values():
-            yield from part.channels()
+            yield from part.channels(are_actions)
         for index in range(0 if self.parts else self.size):
             limits = [float(it[index]) for it in (self.low, self.high)]
             low, high = (limit if abs(limit) < 1e38 else None for limit in limits)
+            is_whole = are_actions and self.space.dtype.kind != "f"
+            is_choice = is_whole and limits[1] - limits[0] < MOST_CHOICES
             name = self.name if self.size == 1 else f"{self.name}_{index}"
-            yield {"name": name, "low": low, "high": high, "discrete": self.is_discrete}
+            yield {
+                "name": name,
+                "low": low,
+                "high": high,
+                "discrete": self.is_discrete or is_choice,
+            }
 
     def encode(self, value: Any) -> bytes:
         """Flatten a value to f32s."""
@@ -109,11 +135,11 @@ def describe(env: Any, observations: Codec, actions: Codec) -> dict[str, Any]:
     """Say what the environment provides and takes."""
     period, goal = getattr(env.unwrapped, "dt", None), env.spec.reward_threshold
     description = {
-        "period": float(period) if isinstance(period, int | float) else None,
+        "period": float(period) if isinstance(period, numbers.Real) else None,
         "solved_at": None if goal is None else float(goal),
     }
     sides = {"observation": observations, "action": actions}
-    channels = {side: list(codec.channels()) for side, codec in sides.items()}
+    channels = {side: list(codec.channels(side == "action")) for side, codec in sides.items()}
     for side, listed in channels.items():
         names = env.metadata.get(f"{side}_names", [channel["name"] for channel in listed])
         if len(set(names)) != len(listed) or len(names) != len(listed) or not listed:
@@ -123,15 +149,45 @@ def describe(env: Any, observations: Codec, actions: Codec) -> dict[str, Any]:
     return description | channels
 
 
+class Copies(list[Any]):
+    """The environments, made as they are needed. With a range, each episode gets a new one."""
+
+    def __init__(self, name: str, arguments: list[str]) -> None:
+        texts = {key.strip(): text for key, text in (it.split("=", 1) for it in arguments)}
+        ranges = {key: re.fullmatch(rf"{NUMBER}\.\.{NUMBER}", text) for key, text in texts.items()}
+        self.name = name
+        self.fixed = {key: literal(text.strip()) for key, text in texts.items()}
+        self.ranges = {key: sorted(map(float, it.groups())) for key, it in ranges.items() if it}
+        self.append(self.make(0))
+
+    def make(self, seed: int) -> Any:
+        """Make one, with the values that `seed` draws. haltere applies the time limit."""
+        import gymnasium
+
+        draw = random.Random(seed).uniform
+        options = self.fixed | {key: draw(*ends) for key, ends in sorted(self.ranges.items())}
+        return gymnasium.make(self.name, max_episode_steps=-1, disable_env_checker=True, **options)
+
+    def reset(self, index: int, seed: int) -> Any:
+        """Start an episode, and return its first observation."""
+        while index >= len(self):
+            self.append(self.make(0))
+        if self.ranges:
+            spaces = self[index].observation_space.shape, self[index].action_space
+            self[index].close()
+            self[index] = self.make(seed)
+            if spaces != (self[index].observation_space.shape, self[index].action_space):
+                raise ValueError(f"a range of {', '.join(self.ranges)} changes the spaces")
+        # Older libraries take no seed beyond 32 bits.
+        return self[index].reset(seed=seed % 2**32)[0]
+
+
 def serve(requests: BinaryIO, reply: Callable[[bytes], None]) -> None:
     """Answer requests until haltere closes the link."""
     import gymnasium
     import numpy as np
 
-    pairs = (argument.split("=", 1) for argument in sys.argv[2:])
-    options = {key.strip(): literal(value.strip()) for key, value in pairs}
-    # haltere applies the time limit, so that it can be changed.
-    envs = [gymnasium.make(sys.argv[1], max_episode_steps=-1, disable_env_checker=True, **options)]
+    envs = Copies(sys.argv[1], sys.argv[2:])
     observations = Codec(envs[0].observation_space, "observation")
     actions = Codec(envs[0].action_space, "action")
     limit = gymnasium.spec(envs[0].spec.id).max_episode_steps
@@ -140,10 +196,7 @@ def serve(requests: BinaryIO, reply: Callable[[bytes], None]) -> None:
     while kind := requests.read(1):
         if kind == b"R":
             index, seed = struct.unpack("<IQ", requests.read(12))
-            while index >= len(envs):
-                envs.append(gymnasium.make(envs[0].spec, max_episode_steps=-1))
-            # Older libraries take no seed beyond 32 bits.
-            reply(observations.encode(envs[index].reset(seed=seed % 2**32)[0]))
+            reply(observations.encode(envs.reset(index, seed)))
             continue
         (count,) = struct.unpack("<I", requests.read(4))
         running = requests.read(count)
@@ -153,6 +206,7 @@ def serve(requests: BinaryIO, reply: Callable[[bytes], None]) -> None:
             seen, reward, terminated, truncated, info = env.step(actions.decode(row))
             outcome = 1 if terminated else 2 if truncated else 0
             verdict = 1 + bool(info["is_success"]) if "is_success" in info else 0
+            reward = reward.item() if hasattr(reward, "item") else reward
             results += [struct.pack("<dBB", reward, outcome, verdict), observations.encode(seen)]
         reply(b"".join(results))
     for env in envs:
@@ -164,6 +218,8 @@ def main() -> None:
     # Ctrl-C is haltere's to handle: it may still need this process to finish a checkpoint.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     requests, replies = take_pipes()
+
+    threading.Thread(target=end_with_haltere, args=[requests], daemon=True).start()
 
     def reply(body: bytes, failed: bool = False) -> None:
         try:

@@ -49,6 +49,10 @@ impl Child {
                 let traceback = String::from_utf8_lossy(&self.reply).trim_end().into();
                 Err(Error::Python { task: self.task.clone(), traceback })
             }
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+                self.end();
+                Err(Error::StrayOutput { task: self.task.clone() })
+            }
             Err(_) => Err(Error::PythonEnded { task: self.task.clone(), status: self.end() }),
         }
     }

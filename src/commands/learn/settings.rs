@@ -141,7 +141,7 @@ pub fn explain(error: Error) -> anyhow::Error {
             "lower --cells, --bins, --order or --ring, or use --device host"
         }
         Error::TooManyObservations { .. } => "adapt a policy, with --features hidden",
-        Error::InvalidAction { .. } => "check --levels",
+        Error::InvalidAction { .. } => "give --levels an odd number, and each action bounds",
         Error::InvalidBound { .. } => "give --bound a number in the action's unit",
         Error::InvalidFeatures => "check --bins, --tilings, --tiles, --cells and --order",
         Error::NoHiddenLayer => "give a POLICY that has one, or use --features tiles",

@@ -4,7 +4,7 @@ mod actions;
 mod inputs;
 
 pub use actions::{ActionSpace, Branch, Grid, Squash};
-use haltere_sim::{BoxError, Controller, Evaluation, Task, evaluate_batched};
+use haltere_sim::{BoxError, Controller, Evaluation, Task, evaluate_range};
 pub use inputs::Inputs;
 use serde::{Deserialize, Serialize};
 use tch::Device;
@@ -12,6 +12,9 @@ use tch::Device;
 use crate::Error;
 use crate::experience::Normaliser;
 use crate::nn::{Gru, Memory, Network, Parameters, Pass, Shape};
+
+/// An environment in Python can be large, so no more than this are evaluated at once.
+const MOST_IN_PYTHON: usize = 10;
 
 /// Plain data, which no longer depends on the learner that made it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -51,8 +54,15 @@ impl Policy {
 
     /// Runs the episodes that `haltere run --episodes N --seed S` would.
     pub fn evaluate(&self, task: &Task, episodes: usize, seed: u64) -> Result<Evaluation, Error> {
-        let mut actor = self.actor(episodes);
-        Ok(evaluate_batched(task, |seen, commands| actor.act(seen, commands), episodes, seed)?)
+        let at_once = if task.is_in_python() { MOST_IN_PYTHON } else { episodes.max(1) };
+        let mut all = Evaluation::default();
+        for first in (0..episodes).step_by(at_once) {
+            let numbers = first..episodes.min(first + at_once);
+            let mut actor = self.actor(numbers.len());
+            let act = |seen: &[f32], commands: &mut [f32]| actor.act(seen, commands);
+            all.episodes.extend(evaluate_range(task, act, numbers, seed)?.episodes);
+        }
+        Ok(all)
     }
 }
 

@@ -234,7 +234,8 @@ fn resume(task: &Task, sources: &Sources, folder: &Path) -> Result<Session, Erro
         ));
     }
     // Edits to the folder's own settings file count too, or are refused: they are never dropped.
-    let file = Some(folder.join(SETTINGS)).filter(|path| path.exists());
+    let file =
+        Some(folder.join(SETTINGS)).filter(|path| path.metadata().is_ok_and(|it| it.len() > 0));
     let layers = [&Sources { file, ..Sources::default() }, sources];
     let settings = Settings::resumed(task, &archive.get::<String>("settings")?, &layers)?;
     let mut session = Session::new(task, settings)?;

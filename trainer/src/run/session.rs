@@ -210,12 +210,6 @@ impl Session {
         let evaluation =
             policy.evaluate(&self.task, self.settings.eval_episodes, EVALUATION_SEED)?;
         let mean_return = evaluation.mean_return();
-        if !mean_return.is_finite() {
-            return Err(Error::NotFinite {
-                task: self.task.name().into(),
-                what: "a reward".into(),
-            });
-        }
         self.progress.record(Metric::EvaluationReturn, mean_return as f32);
         if let Some(rate) = evaluation.success_rate() {
             self.progress.record(Metric::SuccessRate, rate as f32);

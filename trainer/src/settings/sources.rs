@@ -61,7 +61,14 @@ impl Sources {
     pub(super) fn choices(&self) -> Result<Vec<Choice>, Error> {
         let mut choices = Vec::new();
         if let Some(path) = &self.file {
-            choices = from_toml(&read(path)?, &format!("in {}", path.display()))?;
+            let text = read(path)?;
+            if text.trim().is_empty() {
+                return Err(Error::setting(
+                    format!("{} is empty", path.display()),
+                    "save it again, or leave it out",
+                ));
+            }
+            choices = from_toml(&text, &format!("in {}", path.display()))?;
         }
         for text in &self.overrides {
             let (name, value) = text.split_once('=').ok_or_else(|| {
@@ -96,7 +103,7 @@ pub fn from_toml(text: &str, place: &str) -> Result<Vec<Choice>, Error> {
     let table: Table = text.parse().map_err(|error: toml::de::Error| {
         Error::setting(
             format!("the settings {place} are not TOML: {}", error.to_string().trim_end()),
-            "write one `key = value` a line, with words in plain double quotes and # before comments",
+            haltere_compiler::lookalike_hint(text, &error).unwrap_or_else(|| "write one `key = value` a line, with words in plain double quotes and # before comments".into()),
         )
     })?;
     let mut choices: Vec<Choice> = Vec::new();

@@ -9,7 +9,7 @@ use crate::distributions::{Distribution, Likelihood};
 use crate::policy::{ActionSpace, Policy};
 use crate::{Error, Random};
 
-/// Each visit to the task lasts at least this many episodes and steps.
+/// Each visit to the task lasts at least this many episodes and steps, times the effort.
 const EPISODES: usize = 16;
 const STEPS: u64 = 3000;
 /// Beyond this, an error counts in a line. Where the teacher jumps between two actions, the
@@ -32,6 +32,7 @@ impl Lessons {
         teacher: &mut Runner,
         student: &Policy,
         drives: bool,
+        effort: usize,
         random: &mut Random,
     ) -> Result<u64, Error> {
         let (inputs, failed) = (&student.inputs, haltere_sim::Error::Controller);
@@ -39,7 +40,7 @@ impl Lessons {
         let mut stack = vec![0.0; inputs.stack_width()];
         let mut command = vec![0.0; env.action_len()];
         let (mut episodes, mut steps) = (0, 0);
-        while episodes < EPISODES || steps < STEPS {
+        while episodes < EPISODES * effort || steps < STEPS * effort as u64 {
             inputs.start(&mut stack, env.reset(random.next_u64())?);
             teacher.reset();
             actor.reset().map_err(failed)?;

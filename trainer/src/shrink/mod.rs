@@ -4,44 +4,25 @@
 //! teacher says what it would have done in the states that the student reaches.
 
 mod lessons;
+mod school;
 mod teacher;
 
 use std::time::Instant;
 
-use haltere_backend::Runner;
-use haltere_backend::cost::{Cpu, estimate};
 use haltere_sim::Task;
 use rand::SeedableRng;
 use serde::Serialize;
-use tch::Device;
 
-use self::lessons::{Lessons, imitation_gradient};
+use self::lessons::Lessons;
+use self::school::School;
 pub use self::teacher::Teacher;
-use crate::experience::Normaliser;
-use crate::nn::{Activation, Adam, Gradient, Network, Shape};
+use crate::nn::{Activation, Shape};
 use crate::policy::{ActionSpace, Inputs, Policy};
 use crate::run::EVALUATION_SEED;
 use crate::{Algorithm, Error, Random, export};
 
-/// The students' hidden layers, from the cheapest up.
-const LADDER: &[&[usize]] = &[
-    &[],
-    &[4],
-    &[8],
-    &[8, 8],
-    &[12, 12],
-    &[16, 16],
-    &[24, 24],
-    &[32, 32],
-    &[48, 48],
-    &[64, 64],
-    &[96, 96],
-    &[128, 128],
-    &[256, 256],
-];
-const ROUNDS: usize = 8;
-const UPDATES: usize = 600;
-const BATCH: usize = 128;
+/// The multiples of the lessons and the updates that are tried in turn.
+const EFFORTS: [usize; 2] = [1, 10];
 const EPISODES: usize = 100;
 
 /// What the student must achieve, and within what.
@@ -57,6 +38,8 @@ pub struct Goal {
     pub history: usize,
     /// Whether it also reads the command before each.
     pub previous_action: bool,
+    /// How long each student is taught, as a multiple. Without one, it rises if none is good enough.
+    pub effort: Option<usize>,
     /// Fixes the result.
     pub seed: u64,
 }
@@ -83,8 +66,15 @@ pub struct Student {
 pub struct Shrunk {
     #[serde(flatten)]
     pub student: Student,
+    /// Its file, which states the teacher's limits.
+    #[serde(skip)]
+    pub onnx: Vec<u8>,
     pub mean_return: f64,
     pub teacher_return: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub success_rate: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub teacher_success_rate: Option<f64>,
     pub teacher_cycles: u64,
     pub teacher_flash_bytes: usize,
     /// Steps of the task that the teacher labelled, and the time for the whole search.
@@ -101,137 +91,52 @@ pub fn shrink(
     mut watch: impl FnMut(&Student),
 ) -> Result<Shrunk, Error> {
     tch::set_num_threads(1);
-    let (started, teacher_cost) = (Instant::now(), teacher.cost());
+    let (started, teacher_cost, task) = (Instant::now(), teacher.cost(), &teacher.limit(task));
     let (teacher, blank) = (&mut teacher.runner, blank_student(task, goal)?);
-    let mut returns = [0.0; 3];
-    for (seed, mean) in (EVALUATION_SEED..).zip(&mut returns) {
-        *mean = haltere_sim::evaluate(task, teacher, EPISODES, seed)?.mean_return();
-    }
+    let mut try_teacher =
+        |set: u64| haltere_sim::evaluate(task, teacher, EPISODES, EVALUATION_SEED + set);
+    let (returns, unseen) =
+        ([try_teacher(0)?.mean_return(), try_teacher(1)?.mean_return()], try_teacher(2)?);
     let random = Random::seed_from_u64(goal.seed);
-    let mut school = School { task, teacher, blank, first: Lessons::default(), steps: 0, random };
+    let mut school = School {
+        task,
+        goal,
+        teacher,
+        teacher_cost: &teacher_cost,
+        returns,
+        blank,
+        first: Lessons::default(),
+        steps: 0,
+        random,
+    };
     school.begin()?;
 
-    let mut best: Option<Student> = None;
-    for &hidden in LADDER {
-        let untrained = school.enrol(hidden);
-        let (cycles, flash) = cost(&untrained, task)?;
-        let fits = |cycles, flash| {
-            cycles <= goal.max_cycles.unwrap_or(u64::MAX)
-                && flash <= goal.max_flash.unwrap_or(usize::MAX)
-        };
-        if !fits(cycles, flash)
-            || (cycles >= teacher_cost.worst_case_cycles && flash >= teacher_cost.flash_bytes)
-        {
-            if best.is_some() {
-                break;
-            }
-            return Err(Error::setting(
-                format!(
-                    "the smallest student takes {cycles} cycles and {flash} bytes, which is over the budget or no gain"
-                ),
-                "raise the budget, or compile the policy as it is with --precision i16",
-            ));
-        }
-        let (policy, mean_return) = school.teach(untrained)?;
-        let confirmed = policy.evaluate(task, EPISODES, EVALUATION_SEED + 1)?.mean_return();
-        let shortfall = (returns[0] - mean_return).max(returns[1] - confirmed);
-        let kept_return = shortfall <= goal.tolerance * returns[0].abs();
-        let (worst_case_cycles, flash_bytes) = cost(&policy, task)?;
-        let student =
-            Student { policy, hidden, worst_case_cycles, flash_bytes, shortfall, kept_return };
-        watch(&student);
-        if fits(worst_case_cycles, flash_bytes)
-            && best.as_ref().is_none_or(|best| shortfall < best.shortfall)
-        {
-            best = Some(student);
-            if kept_return {
-                break;
-            }
+    let mut best = None;
+    for &effort in goal.effort.as_ref().map_or(&EFFORTS[..], std::slice::from_ref) {
+        if !best.as_ref().is_some_and(|best: &Student| best.kept_return) {
+            school.climb(effort, &mut best, &mut watch)?;
         }
     }
-
     let budgeted = goal.max_cycles.is_some() || goal.max_flash.is_some();
     let student = best.filter(|best| best.kept_return || budgeted).ok_or_else(|| {
         Error::setting(
             format!("no smaller network kept the return of {:.1}", returns[0]),
-            "raise --tolerance, give a budget to take the best within it, or pass --history for a teacher with memory",
+            "raise --effort or --tolerance, or give a budget to take the best within it; a teacher with memory needs enough --history",
         )
     })?;
+    let evaluation = student.policy.evaluate(task, EPISODES, EVALUATION_SEED + 2)?;
     Ok(Shrunk {
-        mean_return: student.policy.evaluate(task, EPISODES, EVALUATION_SEED + 2)?.mean_return(),
-        teacher_return: returns[2],
+        onnx: export(&student.policy, task)?,
+        mean_return: evaluation.mean_return(),
+        teacher_return: unseen.mean_return(),
+        success_rate: evaluation.success_rate(),
+        teacher_success_rate: unseen.success_rate(),
         teacher_cycles: teacher_cost.worst_case_cycles,
         teacher_flash_bytes: teacher_cost.flash_bytes,
         steps: school.steps,
         train_seconds: started.elapsed().as_secs_f64(),
         student,
     })
-}
-
-struct School<'a> {
-    task: &'a Task,
-    teacher: &'a mut Runner,
-    /// All that the students have in common.
-    blank: Policy,
-    /// The teacher's own episodes, from which every student starts.
-    first: Lessons,
-    steps: u64,
-    random: Random,
-}
-
-impl School<'_> {
-    fn begin(&mut self) -> Result<(), Error> {
-        self.steps += self.first.gather(
-            &mut self.task.env()?,
-            self.teacher,
-            &self.blank,
-            false,
-            &mut self.random,
-        )?;
-        let mut normaliser = Normaliser::new(self.blank.inputs.width());
-        normaliser.observe(&self.first.features);
-        self.blank.normaliser = Some(normaliser);
-        Ok(())
-    }
-
-    fn enrol(&mut self, hidden: &[usize]) -> Policy {
-        let shape = Shape::new(
-            self.blank.shape.inputs(),
-            hidden,
-            self.blank.shape.outputs(),
-            Activation::Relu,
-        );
-        Policy { parameters: shape.draw(1.5, 1.0, &mut self.random), shape, ..self.blank.clone() }
-    }
-
-    /// The student as it was after its best round, and its return then.
-    fn teach(&mut self, mut student: Policy) -> Result<(Policy, f64), Error> {
-        let network = Network::new(student.shape.clone(), &student.parameters, Device::Cpu);
-        let (mut pass, mut adam) = (network.pass(BATCH), Adam::new(&network.parameters, 0.0));
-        let (mut lessons, mut env) = (self.first.clone(), self.task.env()?);
-        let widest = student.shape.widths.iter().copied().fold(32, usize::max);
-        let mut best = (student.clone(), f64::NEG_INFINITY);
-        for round in 0..ROUNDS {
-            if round > 0 {
-                self.steps +=
-                    lessons.gather(&mut env, self.teacher, &student, true, &mut self.random)?;
-            }
-            for update in 0..UPDATES {
-                let (features, actions) = lessons.sample(&student, BATCH, &mut self.random);
-                let gradient =
-                    imitation_gradient(&student.actions, pass.forward(&features), &actions);
-                pass.backward(&gradient, Gradient::Replace);
-                // Wider networks need smaller steps, and each round ends with small ones.
-                adam.step(0.64 / widest as f32 * (1.0 - update as f32 / UPDATES as f32));
-            }
-            student.parameters = network.parameters.to_vec();
-            let mean_return = student.evaluate(self.task, EPISODES, EVALUATION_SEED)?.mean_return();
-            if mean_return >= best.1 {
-                best = (student.clone(), mean_return);
-            }
-        }
-        Ok(best)
-    }
 }
 
 fn blank_student(task: &Task, goal: Goal) -> Result<Policy, Error> {
@@ -255,13 +160,4 @@ fn blank_student(task: &Task, goal: Goal) -> Result<Policy, Error> {
         shape,
         actions,
     })
-}
-
-/// The modelled worst-case cycles and the flash of the policy's image.
-fn cost(policy: &Policy, task: &Task) -> Result<(u64, usize), Error> {
-    let compiled = haltere_compiler::compile_bytes(&export(policy, task)?, &Default::default())
-        .map_err(|error| Error::Export(error.to_string()))?;
-    let runner = Runner::new(&compiled.image).map_err(|error| Error::Export(error.to_string()))?;
-    let cost = estimate(runner.image(), Cpu::M4);
-    Ok((cost.worst_case_cycles, cost.flash_bytes))
 }

@@ -8,7 +8,7 @@ use haltere_backend::Runner;
 use haltere_backend::cost::{Cost, Cpu, estimate};
 use haltere_compiler::Options;
 use haltere_runtime::format::MAGIC;
-use haltere_sim::Task;
+use haltere_sim::{Channel, Interface, Task};
 
 use crate::Error;
 
@@ -53,8 +53,30 @@ impl Teacher {
         Ok(Self { runner, notes })
     }
 
+    /// `task` within the teacher's own bounds, and with its safe action, rate limits and period.
+    pub(super) fn limit(&self, task: &Task) -> Task {
+        let (image, plant) = (self.runner.image(), task.interface());
+        // An interface lives as long as the program, which shrinks few policies.
+        task.clone().with_interface(Interface {
+            observations: Vec::from_iter(
+                plant.observations.iter().zip(image.observations()).map(tighter),
+            )
+            .leak(),
+            actions: Vec::from_iter(plant.actions.iter().zip(image.actions()).map(tighter)).leak(),
+            period_us: image.period_us().or(plant.period_us),
+        })
+    }
+
     /// What it costs on a Cortex-M4.
     pub fn cost(&self) -> Cost {
         estimate(self.runner.image(), Cpu::M4)
     }
+}
+
+/// What the teacher states holds. Where both have a bound, the nearer does, unless they share no value.
+fn tighter((plant, own): (&Channel<'static>, Channel)) -> Channel<'static> {
+    let (low, high) = (plant.low.max(own.low), plant.high.min(own.high));
+    let (low, high) = if low <= high { (low, high) } else { (own.low, own.high) };
+    let safe = own.safe.or(plant.safe.filter(|safe| (low..=high).contains(safe)));
+    Channel { low, high, safe, max_rate: own.max_rate.or(plant.max_rate), ..*plant }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use haltere_envs::{CartPole, Interface, Plant, Rng, Step};
 use haltere_sim::Task;
-use haltere_train::{Error, Session};
+use haltere_train::Session;
 
 use crate::support::{
     CONTINUOUS, DISCRETE, MIXED, UNBOUNDED, aiming, annuity, recalling, settings, task, trained,
@@ -132,7 +132,7 @@ fn a_plant_that_cannot_be_learned_is_refused() {
             .contains("10000 choices")
     );
     assert!(refusal(aiming(&[]), "").to_string().contains("nothing to command"));
-    assert!(matches!(refusal(annuity(f64::NAN, false), ""), Error::NotFinite { .. }));
+    assert_eq!(refusal(annuity(f64::NAN, false), "").to_string(), "Annuity gave a reward of NaN");
 }
 
 /// Each of two workers must reach its first step before either may go on.

@@ -6,11 +6,14 @@ use haltere_train::{Algorithm, Settings, Sources};
 
 use crate::support::{ALGORITHMS, CONTINUOUS, aiming, settings, task};
 
+/// With no text, there is no file.
 fn from_file(task: &Task, text: impl AsRef<[u8]>, overrides: &[&str]) -> Result<Settings, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, text).unwrap();
-    let sources =
-        Sources { file: Some(file.path().into()), ..Sources::set(overrides.iter().copied()) };
+    std::fs::write(&file, &text).unwrap();
+    let sources = Sources {
+        file: (!text.as_ref().is_empty()).then(|| file.path().into()),
+        ..Sources::set(overrides.iter().copied())
+    };
     Settings::new(task, &sources).map_err(|error| format!("{error}\n{}", error.hint().unwrap()))
 }
 
@@ -123,6 +126,8 @@ fn a_mistake_names_its_cause_and_the_way_out() {
         ("gamma = 0.9\nGamma = 0.8", "seed=0", "gamma is set twice"),
         ("seed = 1\ngamma: 0.9", "seed=0", "line 2"),
         (&too_large, "seed=0", "64 KiB"),
+        (" \n", "seed=0", "is empty"),
+        ("gamma =\u{a0}0.9", "seed=0", "retype it"),
     ] {
         let message = from_file(&task("Pendulum-v1"), file, &[set]).unwrap_err();
         assert!(message.contains(expected), "{set}: {message}");

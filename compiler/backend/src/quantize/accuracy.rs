@@ -5,6 +5,15 @@ use crate::{Error, Runner};
 /// A score is masked if it lies below the best by this many times the best's size, or 1.
 const MASK_DEPTH: f32 = 1000.0;
 
+/// What the candidate remembers while recorded observations are replayed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Replay {
+    /// Its own state, so errors add up. No plant corrects them, so they may grow without limit.
+    OwnState,
+    /// The reference's state, so that each step is judged alone.
+    SharedState,
+}
+
 /// The largest difference between two policies over `rows`, relative to the root mean square of
 /// the reference's output. For a discrete policy, the output is the scores behind its choice.
 pub fn worst_error(
@@ -12,12 +21,16 @@ pub fn worst_error(
     candidate: &mut Runner,
     rows: &[f32],
     episode_starts: &[usize],
+    replay: Replay,
 ) -> Result<f32, Error> {
     let (mut worst, mut squares, mut count) = (0f64, 0.0, 0);
     for (row, observation) in rows.chunks(reference.image().observations().len()).enumerate() {
         if row == 0 || episode_starts.binary_search(&row).is_ok() {
             reference.reset();
             candidate.reset();
+        }
+        if replay == Replay::SharedState {
+            candidate.copy_state(reference);
         }
         let (want, got) =
             (output(reference, observation, row)?, output(candidate, observation, row)?);

@@ -11,7 +11,7 @@ mod table;
 use crate::allocate::{Reuse, allocate};
 use crate::plan::Plan;
 use crate::{Description, Error, Options, Precision, write};
-pub use accuracy::worst_error;
+pub use accuracy::{Replay, worst_error};
 use calibrate::Calibration;
 use haltere_runtime::format::WeightWidth;
 use std::collections::BTreeSet;
@@ -39,8 +39,15 @@ pub(crate) fn quantize(
     let runner =
         |plan: &Plan| write::untested_runner(plan, &allocate(plan, Reuse::Yes), description);
     let mut reference = runner(plan)?;
-    let mut error =
-        |plan: &Plan| worst_error(&mut reference, &mut runner(plan)?, rows, options.episode_starts);
+    let mut error = |plan: &Plan| {
+        worst_error(
+            &mut reference,
+            &mut runner(plan)?,
+            rows,
+            options.episode_starts,
+            Replay::OwnState,
+        )
+    };
     let mut narrow: BTreeSet<usize> = calibration.layers.keys().copied().collect();
     let mut best = with_bytes(&narrow)?;
     if error(&best)? <= options.i8_error_budget {

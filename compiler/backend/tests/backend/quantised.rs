@@ -2,7 +2,7 @@
 
 use crate::cases::{self, Case, ELU, Random};
 use haltere_backend::program::Curve;
-use haltere_backend::{Options, Precision, Runner, worst_error};
+use haltere_backend::{Options, Precision, Replay, Runner, worst_error};
 use haltere_runtime::operator::BinaryOp;
 use haltere_runtime::{Fault, Features, Range};
 use rand::SeedableRng;
@@ -26,8 +26,14 @@ fn error_on_unseen_rows_is_within_tolerance() {
         let (calibration, unseen) = (case.rows(&mut random, 256), case.rows(&mut random, 64));
         for (precision, tolerance) in TOLERANCES {
             let mut quantised = runner(case.quantised(precision, &calibration));
-            let error =
-                worst_error(&mut runner(case.image()), &mut quantised, &unseen, &[]).unwrap();
+            let error = worst_error(
+                &mut runner(case.image()),
+                &mut quantised,
+                &unseen,
+                &[],
+                Replay::OwnState,
+            )
+            .unwrap();
             println!("{} {precision:?} {error} {}", case.name, quantised.image().needs());
             assert!(error > 0.0 && error < tolerance, "{} at {precision:?}: {error}", case.name);
         }
@@ -50,7 +56,14 @@ fn bytes_halve_the_flash_and_a_tight_budget_widens_layers() {
     assert!(at(1.0).len() < case.quantised(Precision::I16, calibration).len() * 55 / 100);
     assert_eq!(runner(at(1.0)).image().needs(), Features::I8);
     let error = |image| {
-        worst_error(&mut runner(case.image()), &mut runner(image), calibration, &[]).unwrap()
+        worst_error(
+            &mut runner(case.image()),
+            &mut runner(image),
+            calibration,
+            &[],
+            Replay::OwnState,
+        )
+        .unwrap()
     };
     let tighter = 0.8 * error(at(1.0));
     assert!(error(at(tighter)) <= tighter);
@@ -65,7 +78,7 @@ fn no_mask_and_no_unit_hides_an_error() {
             case.ports.preferences = are_scores.then_some(case.ports.action);
             runner(case.image())
         });
-        worst_error(&mut reference, &mut candidate, &[0.0; 2], &[]).unwrap()
+        worst_error(&mut reference, &mut candidate, &[0.0; 2], &[], Replay::OwnState).unwrap()
     };
     for mask in [-1e4, -1e6, -1e9] {
         assert_eq!(error(vec![2.0, mask], vec![3.0, mask], true), 0.5, "{mask}");
