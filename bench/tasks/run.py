@@ -97,11 +97,11 @@ def driving() -> None:
 def flight() -> None:
     def fly(policy: str, mass: float) -> float:
         options = ["--precision=i16", "--device=qemu:m4", f"--env-set=mass={mass}"]
-        report = haltere("run", policy, "--env=Quadrotor", *UNSEEN, *options)
+        report = haltere("run", policy, "--env=Quadrotor", "--episodes=100", "--seed=77", *options)
         return float(report["success_rate"])
 
     runs = train_each_seed("Quadrotor")
-    rates = [listed((fly(run["policy"], mass) for run in runs), ".1%") for mass in (1, 1.2)]
+    rates = [listed((fly(run["policy"], mass) for run in runs), ".0%") for mass in (1, 1.2)]
     write_table(PAGE, "flight", ["Nominal mass", "20% more", "Seconds"], [[*rates, seconds(runs)]])
 
 

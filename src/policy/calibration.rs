@@ -12,10 +12,12 @@ use crate::table;
 use crate::task::simulated;
 
 /// Rollouts are kept apart: one set calibrates, one measures the error, and seed 0 the return.
-pub const CALIBRATION: Rollouts = Rollouts { seed: 1, episodes: 200 };
-pub const HELD_OUT: Rollouts = Rollouts { seed: 2, episodes: 20 };
-/// Rollouts stop early at this many numbers, which bounds the time for wide or long tasks.
-const MOST_ROLLOUT_VALUES: usize = 400_000;
+/// Extremes come from how episodes start, so calibration needs many.
+pub const CALIBRATION: Rollouts = Rollouts { seed: 1, episodes: 200, most_values: 4_000_000 };
+/// For when the held-out episodes go further than those.
+pub const WIDER_CALIBRATION: Rollouts =
+    Rollouts { seed: 1, episodes: 2000, most_values: 24_000_000 };
+pub const HELD_OUT: Rollouts = Rollouts { seed: 2, episodes: 20, most_values: 400_000 };
 /// Fewer rows than this say little about a range.
 const LEAST_ROWS: usize = 32;
 const SPREAD_ROWS: usize = 256;
@@ -54,13 +56,15 @@ pub fn widened(rows: &Observations, image: &Image) -> Result<Observations> {
 pub struct Rollouts {
     seed: u64,
     episodes: usize,
+    /// There are fewer episodes if they could pass this many numbers, which bounds the time.
+    most_values: usize,
 }
 
 impl Rollouts {
     pub fn run(&self, task: &Task, policy: &mut Runner) -> Result<Observations> {
         let width = task.interface().observations.len();
         let episodes =
-            (MOST_ROLLOUT_VALUES / (task.time_limit() as usize * width)).clamp(5, self.episodes);
+            (self.most_values / (task.time_limit() as usize * width)).clamp(5, self.episodes);
         simulated(visited_observations(task, policy, episodes, self.seed))
     }
 }

@@ -8,7 +8,7 @@ use haltere_runtime::format::{Instruction, WeightWidth};
 use haltere_sim::{Evaluation, Observations, Task};
 use serde::Serialize;
 
-use super::calibration::{self, CALIBRATION, HELD_OUT};
+use super::calibration::{self, CALIBRATION, HELD_OUT, Rollouts, WIDER_CALIBRATION};
 use super::{PolicyOptions, evaluate};
 use crate::failure::{Hint, hinted};
 
@@ -71,37 +71,11 @@ pub fn at_precision(
         Precision::I8 => (0.1, 0.05),
     };
     let tolerance = options.tolerance.unwrap_or(tolerance);
-    let given = match (&options.calibrate, task) {
-        (Some(path), _) => calibration::read(path, exact.image())?,
-        (None, Some(task)) => CALIBRATION.run(task, &mut exact)?,
-        (None, None) => {
-            let problem = anyhow!("quantisation needs observations to calibrate on");
-            return Err(hinted(problem, "pass --env TASK, or --calibrate OBSERVATIONS.csv"));
-        }
-    };
-    // With no task to try it on, nothing would show a calibration that is too narrow.
-    let widened =
-        task.is_none().then(|| calibration::widened(&given, exact.image())).transpose()?;
-    let calibration = widened.as_ref().unwrap_or(&given);
-    let settings = Options {
-        precision,
-        calibration: &calibration.values,
-        episode_starts: &calibration.episode_starts,
-        // Half of the tolerance is left for observations that the calibration has not seen.
-        i8_error_budget: tolerance / 2.0,
-    };
-    let image = compiled.assemble(&settings).map_err(|error| {
-        let hint = error.hint().to_owned();
-        hinted(error, hint)
-    })?;
-    let mut quantised = Runner::new(&image)?;
-
-    let held_out = task.map(|task| HELD_OUT.run(task, &mut exact)).transpose()?;
-    let rows = held_out.as_ref().unwrap_or(&given);
-    // With a task, it is the closed loop that shows whether errors add up.
-    let replay = if task.is_some() { Replay::SharedState } else { Replay::OwnState };
-    let mut check = Check::on_rows(&mut exact, &mut quantised, rows, replay, precision, tolerance)?;
-    check.held_out = held_out.is_some();
+    let mut attempt = |rollouts| quantise(compiled, &mut exact, options, task, tolerance, rollouts);
+    let (mut quantised, mut check) = attempt(&CALIBRATION)?;
+    if check.worst_error > tolerance && check.saturated_rows > 0 && options.calibrate.is_none() {
+        (quantised, check) = attempt(&WIDER_CALIBRATION)?;
+    }
     let mut loses_return = false;
     if let Some(task) = task {
         let (before, after) = (evaluate(&mut exact, task)?, evaluate(&mut quantised, task)?);
@@ -124,7 +98,7 @@ pub fn at_precision(
         return Err(hinted(problem, format!("{advice}use --precision {wider}")));
     }
     if check.worst_error > tolerance || check.worst_error.is_nan() {
-        let drifts = replay == Replay::OwnState && exact.image().state_len() > 0;
+        let drifts = task.is_none() && exact.image().state_len() > 0;
         let advice =
             if drifts { "pass --env so that its memory is judged in closed loop, " } else { "" };
         let hint = format!(
@@ -133,6 +107,50 @@ pub fn at_precision(
         return Err(hinted(anyhow!("quantisation is past its tolerance ({report})"), hint));
     }
     Ok((quantised, Some(check)))
+}
+
+/// Calibrates on the user's file, or else on `rollouts`, and compares the result with `exact`.
+fn quantise(
+    compiled: &Compiled,
+    exact: &mut Runner,
+    options: &PolicyOptions,
+    task: Option<&Task>,
+    tolerance: f32,
+    rollouts: &Rollouts,
+) -> Result<(Runner, Check)> {
+    let precision = options.precision.unwrap_or_default();
+    let given = match (&options.calibrate, task) {
+        (Some(path), _) => calibration::read(path, exact.image())?,
+        (None, Some(task)) => rollouts.run(task, exact)?,
+        (None, None) => {
+            let problem = anyhow!("quantisation needs observations to calibrate on");
+            return Err(hinted(problem, "pass --env TASK, or --calibrate OBSERVATIONS.csv"));
+        }
+    };
+    // With no task to try it on, nothing would show a calibration that is too narrow.
+    let widened =
+        task.is_none().then(|| calibration::widened(&given, exact.image())).transpose()?;
+    let calibration = widened.as_ref().unwrap_or(&given);
+    let settings = Options {
+        precision,
+        calibration: &calibration.values,
+        episode_starts: &calibration.episode_starts,
+        // Half of the tolerance is left for observations that the calibration has not seen.
+        i8_error_budget: tolerance / 2.0,
+    };
+    let image = compiled.assemble(&settings).map_err(|error| {
+        let hint = error.hint().to_owned();
+        hinted(error, hint)
+    })?;
+    let mut quantised = Runner::new(&image)?;
+
+    let held_out = task.map(|task| HELD_OUT.run(task, exact)).transpose()?;
+    let rows = held_out.as_ref().unwrap_or(&given);
+    // With a task, it is the closed loop that shows whether errors add up.
+    let replay = if task.is_some() { Replay::SharedState } else { Replay::OwnState };
+    let mut check = Check::on_rows(exact, &mut quantised, rows, replay, precision, tolerance)?;
+    check.held_out = held_out.is_some();
+    Ok((quantised, check))
 }
 
 /// Whether the same episodes lose more than `share` of their return, and more than chance would.

@@ -17,6 +17,8 @@ fn each_succeeds_and_replays_exactly_on_the_emulated_chip() {
         };
         let report = run("--episodes 500 --seed 77");
         assert!(report["success_rate"].as_f64() >= Some(least), "{options}: {report}");
+        let count = |key: &str| report[key].as_u64().unwrap();
+        assert!(count("saturated_steps") < count("steps") / 2000, "{options}: {report}");
         let [host, chip] =
             ["host", "qemu:m4"].map(|it| run(&format!("--episodes 2 --device {it}")));
         assert_eq!(host["mean_return"], chip["mean_return"], "{options}");
