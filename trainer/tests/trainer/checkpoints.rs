@@ -121,10 +121,11 @@ fn a_damaged_checkpoint_is_refused_and_left_alone() {
 /// Each sample stopped at step 96. They must go on opening, so never replace them.
 #[test]
 fn checkpoints_of_the_first_version_resume() {
-    for algorithm in ["dqn", "td3", "sac", "ppo", "a2c", "a3c"] {
+    for name in ["dqn", "td3", "sac", "ppo", "ppo-gru", "a2c", "a3c"] {
+        let algorithm = &name[..3];
         let folder = TempDir::new().unwrap();
         let sample =
-            format!("{}/tests/trainer/checkpoints/{algorithm}-v1.bin", env!("CARGO_MANIFEST_DIR"));
+            format!("{}/tests/trainer/checkpoints/{name}-v1.bin", env!("CARGO_MANIFEST_DIR"));
         fs::copy(sample, folder.path().join("checkpoint.bin")).unwrap();
         let mut run =
             open(&task("Pendulum-v1"), "steps=192", folder.path(), Start::Resume).unwrap();
