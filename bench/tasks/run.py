@@ -68,11 +68,13 @@ def bridge() -> None:
 
 def physics() -> None:
     rows = []
-    for name, solved_at in [("InvertedPendulum-v5", 950), ("LunarLander-v3", 200)]:
-        runs = train_each_seed(f"gym:{name}", "--algo=ppo")
+    for name, solved_at, goal in [("InvertedPendulum-v5", 950, 1000), ("LunarLander-v3", 200, 250)]:
+        runs = train_each_seed(f"gym:{name}", "--algo=ppo", f"--stop-at={goal}")
         returns = listed((run["unseen_return"] for run in runs), ".0f")
-        rows.append([name, solved_at, returns, seconds(runs)])
-    write_table(PAGE, "physics", ["Task", "Solved at", "Return", "Seconds"], rows)
+        steps = listed((run["steps"] / 1000 for run in runs), ".0f")
+        rows.append([name, solved_at, goal, returns, steps, seconds(runs)])
+    header = ["Task", "Solved at", "`--stop-at`", "Return", "Thousand steps", "Seconds"]
+    write_table(PAGE, "physics", header, rows)
 
 
 def driving() -> None:
