@@ -7,7 +7,7 @@ const MANIFEST: &str = "--manifest-path=examples/rover/Cargo.toml";
 
 /// Lints it, and has it train. Its compiled policy must then park the rover.
 pub fn check(sh: &Shell) -> Result<()> {
-    // With the same versions and target folder, tract and libtorch's bindings are not built again.
+    // The same versions and target folder let it reuse the workspace's builds where features agree.
     sh.copy_file("Cargo.lock", "examples/rover/Cargo.lock")?;
     let shared = &[MANIFEST, "--quiet", "--release", "--target-dir=target"];
     cmd!(sh, "cargo fmt --check {MANIFEST}").run()?;
