@@ -388,7 +388,8 @@ def quantise(g, x, shape):
         zero,
         axis=axis,
     )
-    weights = g.const(g.rng.integers(-127, 127, (3, 4)), np.int8)
+    # Seven bits, as ONNX Runtime's sums of 8-bit products saturate on x86 without VNNI.
+    weights = g.const(g.rng.integers(-127, 127, (3, 4)) // 2, np.int8)
     scales = g.const(g.rng.uniform(0.002, 0.01, 4))
     if g.int(0, 2):
         return g.op("MatMul", x, g.op("DequantizeLinear", weights, scales, axis=1))
