@@ -1,5 +1,6 @@
 //! Builds the emulated boards' firmware, for `haltere` to embed. A board whose Rust target is not
-//! installed gets an empty file, and names the missing step when it is used.
+//! installed gets an empty file, and names the missing step when it is used. Any other failure
+//! fails the build.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -77,12 +78,6 @@ fn build(board: &str, target: &str, target_dir: &Path) -> std::io::Result<Vec<u8
     if output.status.success() {
         return fs::read(target_dir.join(target).join("release").join(package));
     }
-    // The cause may pass, as a download's does. A path that is not there makes cargo try again.
-    println!("cargo::rerun-if-changed={}", target_dir.join("retry").display());
-    // Compiling policies and the other devices still work.
-    println!("cargo::warning=the firmware for {board} did not build:");
-    for line in String::from_utf8_lossy(&output.stderr).lines().take(20) {
-        println!("cargo::warning={line}");
-    }
-    Ok(Vec::new())
+    eprintln!("{}", String::from_utf8_lossy(&output.stderr));
+    Err(std::io::Error::other(format!("the firmware for {board} did not build")))
 }

@@ -1,7 +1,9 @@
-//! Printing that survives a closed pipe.
+//! Printing that survives a closed pipe, and lets no name command the terminal.
 
 use std::fmt::Arguments;
 use std::io::{self, Write};
+
+use haltere_compiler::printable;
 
 /// Like `println!`, but a closed pipe is an error to return, not a panic.
 macro_rules! outln {
@@ -14,10 +16,10 @@ macro_rules! note {
 }
 
 pub fn result(line: Arguments) -> io::Result<()> {
-    writeln!(io::stdout(), "{line}")
+    writeln!(io::stdout(), "{}", printable(&line.to_string()))
 }
 
 /// Prints `kind: text` to standard error. The work goes on if nobody is reading.
 pub fn message(kind: &str, text: Arguments) {
-    let _ = writeln!(io::stderr(), "{kind}: {text}");
+    let _ = writeln!(io::stderr(), "{kind}: {}", printable(&text.to_string()));
 }

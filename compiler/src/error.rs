@@ -3,6 +3,8 @@
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
+use crate::onnx::NEWEST_OPSET;
+
 use haltere_backend::Error as Backend;
 
 const DIVERGED: &str = "training has probably diverged; export an earlier checkpoint";
@@ -21,6 +23,8 @@ pub enum Error {
     NotOnnx { reason: String },
     #[error("opset {0} is older than 9, the first that is supported")]
     OldOpset(i64),
+    #[error("opset {0} is newer than {NEWEST_OPSET}, the last whose operators have been checked")]
+    NewOpset(i64),
     #[error("cannot read the external weights in {}: {reason}", path.display())]
     ExternalWeights { path: PathBuf, reason: String },
     #[error("the external weights path {0:?} leaves the model's folder")]
@@ -79,6 +83,7 @@ impl Error {
             Self::NotOnnx { .. } | Self::Malformed(_) => {
                 "copy or export the policy again; docs/onnx.md has recipes"
             }
+            Self::NewOpset(_) => "export with an older opset, or use onnx.version_converter",
             Self::OldOpset(_) => "export with a newer opset, or use onnx.version_converter",
             Self::ExternalWeights { .. } => {
                 "copy the whole weights file beside the ONNX file, under the name it was exported with"

@@ -1,5 +1,6 @@
 //! Compile an ONNX policy into a haltere policy image.
 
+mod binding;
 mod controller;
 mod error;
 mod limits;
@@ -13,9 +14,10 @@ mod text;
 
 use std::path::Path;
 
+use haltere_backend::binding::Part;
 use haltere_backend::cost::{self, Cost, Cpu};
 use haltere_backend::program::{Ports, Program};
-use haltere_backend::{Description, Precision, Runner};
+use haltere_backend::{Coverage, Description, Precision, Runner};
 use haltere_runtime::Interface;
 
 use crate::controller::Controller;
@@ -26,15 +28,18 @@ use crate::network::Network;
 use crate::onnx::Model;
 use crate::proof::ScoreSources;
 pub use crate::spec::Spec;
-pub use crate::text::{lookalike_hint, read_text};
+pub use crate::text::{lookalike_hint, printable, read_text};
 
 /// What the user knows about a policy beyond its graph.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options<'a> {
-    /// Wins, key by key, over a spec in the file's metadata.
+    /// Wins, key by key, over a spec in the file's metadata, but changes no names or period.
     pub spec: Option<&'a Spec>,
     /// The plant. It fills in what no spec states, and lets the mapping be guessed.
     pub interface: Option<Interface<'a>>,
+    /// The keys of the plant's observations, if they come as a dictionary. A graph's inputs are
+    /// matched with them by name, and the image takes them in the graph's order.
+    pub keys: &'a [Part],
     /// The graph output that holds the action, or several with commas between.
     pub output: Option<&'a str>,
     /// Takes the most likely action of a graph that samples, instead of refusing it.
@@ -65,10 +70,13 @@ pub fn compile_bytes(onnx: &[u8], options: &Options) -> Result<Compiled, Error> 
 }
 
 fn compile_model(model: &Model, options: &Options) -> Result<Compiled, Error> {
-    let mut spec = options.spec.map_or_else(|| model.spec.clone(), |spec| spec.or(&model.spec));
+    let mut spec =
+        options.spec.map_or_else(|| Ok(model.spec.clone()), |spec| spec.over(&model.spec))?;
     spec.output = options.output.map(String::from).or(spec.output);
     let network = Network::new(model, &spec, options.deterministic)?;
-    let controller = Controller::new(&network, &spec, options.interface.as_ref())?;
+    let observations = binding::observations(&network, &spec, options)?;
+    let interface = options.interface.map(|task| Interface { observations: &observations, ..task });
+    let controller = Controller::new(&network, &spec, interface.as_ref())?;
 
     let net = Net::default();
     let mut scores = ScoreSources::default();
@@ -89,7 +97,7 @@ fn compile_model(model: &Model, options: &Options) -> Result<Compiled, Error> {
     };
     compiled.image = compiled.assemble(&Default::default())?;
     let mut runner = Runner::new(&compiled.image).map_err(haltere_backend::Error::Refused)?;
-    if let Some(interface) = &options.interface {
+    if let Some(interface) = &interface {
         runner.image().check_fits(interface).map_err(Error::Mismatch)?;
     }
     let history = spec.history.map_or(1, |history| history.length);
@@ -105,15 +113,23 @@ impl Compiled {
 
     /// The image at another precision. Compare it with [`Self::image`] before trusting it.
     pub fn assemble(&self, options: &haltere_backend::Options) -> Result<Vec<u8>, Error> {
-        let description = Description {
+        Ok(haltere_backend::assemble(&self.program, &self.ports, &self.description(), options)?)
+    }
+
+    /// What the policy itself says of each observation's range, beside what `rows` show.
+    pub fn coverage(&self, rows: &[f32]) -> Result<Coverage, Error> {
+        Ok(Coverage::new(&self.program, &self.ports, &self.description(), rows)?)
+    }
+
+    fn description(&self) -> Description<'_> {
+        Description {
             observations: self.controller.observations.iter().collect(),
             actions: self.controller.actions.iter().collect(),
             names_stated: self.controller.names_stated,
             period_us: self.controller.period_us,
             mapping: self.controller.mapping(),
             notes: self.notes.join("\n"),
-        };
-        Ok(haltere_backend::assemble(&self.program, &self.ports, &description, options)?)
+        }
     }
 
     /// What `precision` would cost if no layer had to be kept wider. It needs no calibration.

@@ -1,6 +1,6 @@
 //! What an exporter leaves out of the graph, as a TOML file. `docs/spec.md` describes each key.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use haltere_runtime::{Channel, Interface, Mapping};
@@ -19,6 +19,8 @@ const SEE_MANUAL: &str = "docs/spec.md lists the keys and their values";
 pub struct Spec {
     /// Seconds between control steps.
     pub period_s: Option<f64>,
+    /// Whether it is meant to replace the names or the period that the ONNX file states.
+    pub relabel: Option<bool>,
     /// The graph output that holds the action.
     pub output: Option<String>,
     /// Each recurrent input, and the output that gives its next value.
@@ -206,6 +208,48 @@ impl Spec {
                 ..Default::default()
             },
             ..Default::default()
+        }
+    }
+
+    /// This spec, over the one in an ONNX file. The file knows its own order and period best.
+    pub fn over(&self, file: &Self) -> Result<Self, Error> {
+        let may_relabel = self.relabel == Some(true);
+        let sides = [
+            ("observation", &self.observation.names, &file.observation.names),
+            ("action", &self.action.names, &file.action.names),
+        ];
+        for (side, ours, theirs) in sides {
+            let Some((ours, theirs)) = ours.as_ref().zip(theirs.as_ref()) else { continue };
+            let stated: HashSet<_> = theirs.iter().collect();
+            let mut changes = ours.iter().zip(theirs).enumerate().filter(|(_, (a, b))| a != b);
+            // An exporter that knew no names numbered them.
+            let is_number = |index, name: &str| name == side || name == format!("{side}_{index}");
+            let Some((index, (our, their))) = changes.find(|&(index, (our, their))| {
+                stated.contains(our) || !(may_relabel || is_number(index, their))
+            }) else {
+                continue;
+            };
+            let problem = format!(
+                "{side}.names calls {side} {index} {our:?}, but the ONNX file calls it {their:?}"
+            );
+            let way_out = match stated.contains(our) {
+                true => format!(
+                    "the network's order is fixed: list them as {theirs:?}, with each one's values"
+                ),
+                false => {
+                    "leave the names out, or add `relabel = true` if it is the same channel".into()
+                }
+            };
+            return Err(Error::spec(problem, way_out));
+        }
+        match self.period_s.zip(file.period_s) {
+            Some((ours, theirs)) if (ours - theirs).abs() >= 1e-6 && !may_relabel => {
+                Err(Error::spec(
+                    format!("period_s is {ours}, but the ONNX file was made for {theirs}"),
+                    "leave it out, or add `relabel = true` to run the policy at another rate",
+                ))
+            }
+            _ => Ok(self.or(file)),
         }
     }
 

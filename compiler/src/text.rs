@@ -1,4 +1,4 @@
-//! Reads the text files that people write by hand.
+//! Text that people write by hand: reading it, and showing it again.
 
 use std::fs::File;
 use std::io::{Error, ErrorKind, Read, Result};
@@ -28,4 +28,19 @@ pub fn lookalike_hint(text: &str, error: &toml::de::Error) -> Option<String> {
         "that line has the character {}, as text from a web page does; retype it with plain spaces, quotes and minus signs",
         odd.escape_unicode()
     ))
+}
+
+/// `text` with whatever could command a terminal written out. Lines and tabs stay, and so does the
+/// meaning of JSON.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for letter in text.chars() {
+        let reorders = matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if reorders || (letter.is_control() && !matches!(letter, '\n' | '\t')) {
+            shown += &format!("\\u{:04x}", u32::from(letter));
+        } else {
+            shown.push(letter);
+        }
+    }
+    shown
 }

@@ -16,7 +16,7 @@ from onnxruntime.capi import onnxruntime_pybind11_state as errors
 from random_blocks import BLOCKS
 
 ROWS = 6
-OPSETS = [9, 10, 11, 12, 13, 15, 17, 18, 20, 21, 23, 24, 26]
+OPSETS = [9, 10, 11, 12, 13, 15, 17, 18, 20, 21, 23, 24, 26, 28]
 
 
 class Graph:

@@ -1,13 +1,13 @@
 //! What can be asked of a device, whatever carries the bytes.
 
 use haltere_agent::Refusal;
-use haltere_agent::protocol::{ENVELOPE, Info, PIECE_MULTIPLE, Purpose, Request, Status};
+use haltere_agent::protocol::{Details, ENVELOPE, Info, PIECE_MULTIPLE, Purpose, Request, Status};
 use haltere_backend::ImageBuffer;
 use haltere_control::Mode;
-use haltere_runtime::{Channel, Fault, Image, Range};
+use haltere_runtime::{Channel, Fault, Image, Interface, Range};
 use serde::Deserialize;
 
-use crate::link::{Link, MAX_PAYLOAD};
+use crate::link::{Link, MAX_PAYLOAD, Pace};
 use crate::{Error, Wire};
 
 /// How often an upload starts again because the device restarted.
@@ -18,7 +18,7 @@ const STALLS: usize = 50;
 
 /// A device that has answered. Dropping it ends its emulator.
 pub struct Device {
-    link: Link,
+    pub(crate) link: Link,
     info: Info,
     /// The observations and actions in a row of the selected policy.
     widths: (usize, usize),
@@ -37,7 +37,26 @@ pub struct Record {
     pub rows: Vec<Vec<f32>>,
 }
 
-fn decode<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, Error> {
+/// What a device's firmware states of its robot.
+pub struct FirmwareInterface {
+    /// Each observation and then each action, as the link carries it.
+    channels: Vec<Vec<u8>>,
+    observations: usize,
+    period_us: Option<u32>,
+}
+
+impl FirmwareInterface {
+    /// Lends it to `work`.
+    pub fn with<T>(&self, work: impl FnOnce(Interface) -> T) -> Result<T, Error> {
+        let channel = |bytes| decode::<Option<Channel>>(bytes)?.ok_or(Error::BadReply);
+        let channels = self.channels.iter().map(Vec::as_slice).map(channel);
+        let channels = channels.collect::<Result<Vec<_>, _>>()?;
+        let (observations, actions) = channels.split_at(self.observations);
+        Ok(work(Interface { observations, actions, period_us: self.period_us }))
+    }
+}
+
+pub(crate) fn decode<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, Error> {
     postcard::from_bytes(body).map_err(|_| Error::BadReply)
 }
 
@@ -49,7 +68,7 @@ impl Device {
     /// Greets whatever is at the other end of `wire`.
     pub fn connect(wire: impl Wire + 'static) -> Result<Self, Error> {
         let mut link = Link::new(Box::new(wire));
-        let info: Info = decode(link.call(&Request::Hello)?)?;
+        let info: Info = decode(link.call_at(Pace::GREETING, &Request::Hello)?)?;
         if !(ENVELOPE + PIECE_MULTIPLE..=MAX_PAYLOAD).contains(&(info.max_payload as usize)) {
             return Err(Error::BadReply);
         }
@@ -87,22 +106,59 @@ impl Device {
         self.call(&Request::Status)
     }
 
-    /// Arms, shadows or disarms.
-    pub fn set_mode(&mut self, mode: Mode) -> Result<(), Error> {
-        self.call(&Request::SetMode(mode))
+    /// More of what it is doing, unless its firmware is the first release's.
+    pub fn details(&mut self) -> Result<Option<Details>, Error> {
+        match self.call(&Request::Details) {
+            Err(Error::Refused(Refusal::Malformed)) => Ok(None),
+            details => details.map(Some),
+        }
     }
 
-    /// Replaces the stored policy. After any error, the device has the old one or this one.
+    fn is_driving(&mut self) -> Result<bool, Error> {
+        Ok(self.status()?.control.is_some_and(|control| control.mode == Mode::Armed))
+    }
+
+    /// The firmware refuses too, but the first release's does not.
+    fn require_not_driving(&mut self) -> Result<(), Error> {
+        if self.is_driving()? { Err(Error::Driving) } else { Ok(()) }
+    }
+
+    /// Replaces the stored policy, unless that is driving the robot. After any error, the device
+    /// has the old one or this one.
     pub fn flash(&mut self, image: &[u8]) -> Result<(), Error> {
+        self.store(image, Purpose::Store)
+    }
+
+    /// As [`flash`](Self::flash), but a policy that states its names may take over an armed robot.
+    pub fn flash_while_armed(&mut self, image: &[u8]) -> Result<(), Error> {
+        self.store(image, Purpose::StoreWhileArmed)
+    }
+
+    fn store(&mut self, image: &[u8], purpose: Purpose) -> Result<(), Error> {
         let copy = ImageBuffer::new(image);
-        self.upload(Purpose::Store, &Image::verify(copy.bytes()).map_err(Refusal::Load)?)?;
+        self.upload(purpose, &Image::verify(copy.bytes()).map_err(Refusal::Load)?)?;
         self.save()
     }
 
-    /// Returns to the policy that was stored before this one.
+    /// Returns to the policy that was stored before this one, unless this one is driving the robot.
     pub fn roll_back(&mut self) -> Result<(), Error> {
+        self.require_not_driving()?;
         self.call::<()>(&Request::RollBack)?;
         self.save()
+    }
+
+    /// As [`roll_back`](Self::roll_back), even on an armed robot.
+    pub fn roll_back_while_armed(&mut self) -> Result<(), Error> {
+        self.call_or(&Request::RollBackWhileArmed, &Request::RollBack)?;
+        self.save()
+    }
+
+    /// Sends `request`, and if the firmware is too old to know that, `older`.
+    fn call_or(&mut self, request: &Request, older: &Request) -> Result<(), Error> {
+        match self.call(request) {
+            Err(Error::Refused(Refusal::Malformed)) => self.call(older),
+            result => result,
+        }
     }
 
     /// Loads `image` for the steps that follow, without storing it; or else the stored policy.
@@ -132,7 +188,7 @@ impl Device {
     fn upload(&mut self, purpose: Purpose, image: &Image) -> Result<(), Error> {
         self.check_room(image)?;
         for _ in 0..RESTARTS {
-            match self.send_image(purpose, image.bytes()) {
+            match self.begin(purpose, image).and_then(|()| self.send_image(image.bytes())) {
                 Err(Error::Refused(Refusal::Restarted)) => {
                     self.info = self.call(&Request::Hello)?
                 }
@@ -140,7 +196,7 @@ impl Device {
             }
             // If only the last reply was lost, storing it again would push out the rollback.
             let identity = Some(Ok((image.id(), image.bytes().len() as u32)));
-            if purpose == Purpose::Store && self.status()?.stored == identity {
+            if purpose != Purpose::Try && self.status()?.stored == identity {
                 return Ok(());
             }
         }
@@ -156,8 +212,22 @@ impl Device {
         haltere_agent::check_memory(image, self.info.memory_bytes as usize / size_of::<f32>())
     }
 
-    fn send_image(&mut self, purpose: Purpose, image: &[u8]) -> Result<(), Error> {
-        self.call::<()>(&Request::Begin { purpose, len: image.len() as u32 })?;
+    fn begin(&mut self, purpose: Purpose, image: &Image) -> Result<(), Error> {
+        let begin = |purpose| Request::Begin { purpose, len: image.bytes().len() as u32 };
+        match purpose {
+            Purpose::Store => self.require_not_driving()?,
+            Purpose::StoreWhileArmed if !image.names_stated() && self.is_driving()? => {
+                return Err(Refusal::Unnamed.into());
+            }
+            Purpose::StoreWhileArmed => {
+                return self.call_or(&begin(purpose), &begin(Purpose::Store));
+            }
+            Purpose::Try => {}
+        }
+        self.call(&begin(purpose))
+    }
+
+    fn send_image(&mut self, image: &[u8]) -> Result<(), Error> {
         let room = self.info.max_payload as usize - ENVELOPE;
         let (mut offset, mut limit, mut stalls) = (0, room, 0);
         while offset < image.len() {
@@ -235,21 +305,32 @@ impl Device {
         Ok(())
     }
 
+    /// Tells the selected policy and the learner what was commanded in place of their last action.
+    pub fn set_applied(&mut self, action: &[f32]) -> Result<(), Error> {
+        self.call(&Request::Applied { action: bytemuck::cast_slice(action) })
+    }
+
     /// The steps so far on which a quantised policy met values beyond its calibration.
     pub fn saturated_steps(&self) -> u64 {
         self.saturated_steps
     }
 
+    /// What its firmware states of its robot, if it has one.
+    pub fn interface(&mut self) -> Result<Option<FirmwareInterface>, Error> {
+        let Some(control) = self.status()?.control else { return Ok(None) };
+        let period_us = self.details()?.and_then(|details| details.firmware_period_us);
+        let indices = 0..control.observations.saturating_add(control.actions);
+        let channel = |index| Ok(self.link.call(&Request::Channel { index })?.to_vec());
+        let channels: Vec<_> = indices.map(channel).collect::<Result<_, Error>>()?;
+        let observations = channels.len().min(control.observations as usize);
+        Ok(Some(FirmwareInterface { channels, observations, period_us }))
+    }
+
     /// The names of the observations and the actions that its firmware states.
     pub fn channel_names(&mut self) -> Result<(Vec<String>, Vec<String>), Error> {
-        let control = self.status()?.control.ok_or(Refusal::NoRobot)?;
-        let mut name = |index| -> Result<String, Error> {
-            let channel: Option<Channel> = self.call(&Request::Channel { index })?;
-            Ok(channel.ok_or(Error::BadReply)?.name.into())
-        };
-        let observations = (0..control.observations).map(&mut name).collect::<Result<_, _>>()?;
-        let actions = (0..control.actions).map(|index| name(control.observations + index));
-        Ok((observations, actions.collect::<Result<_, _>>()?))
+        let names = |channels: &[Channel]| channels.iter().map(|it| it.name.into()).collect();
+        let interface = self.interface()?.ok_or(Refusal::NoRobot)?;
+        interface.with(|it| (names(it.observations), names(it.actions)))
     }
 
     /// Reads the control loop's record, which must be standing still: disarmed, or after a fault.

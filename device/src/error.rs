@@ -24,6 +24,14 @@ pub enum Error {
     Lost(io::Error),
     #[error("cannot open the serial port {port}")]
     Serial { port: String, source: serialport::Error },
+    #[error("another program is using the serial port {0}")]
+    PortInUse(String),
+    #[error("it was interrupted, and the device is disarmed")]
+    Cancelled,
+    #[error("the device is armed, so another policy would take over a moving robot")]
+    Driving,
+    #[error("this computer cannot spare {} MB of memory for the device", .0 >> 20)]
+    OutOfMemory(usize),
     #[error("cannot start {program}")]
     Emulator { program: String, source: io::Error },
     #[error("cannot use {}", path.display())]

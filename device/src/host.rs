@@ -14,6 +14,8 @@ const POLICIES: Slots = Slots { start: 0, slot_len: 16 << 20 };
 const LEARNED: Slots = Slots { start: POLICIES.end(), slot_len: 4 << 20 };
 /// Pages that no policy touches cost nothing.
 const MEMORY_BYTES: usize = 512 << 20;
+/// Where memory is capped, it makes do with less.
+const LEAST_MEMORY_BYTES: usize = 1 << 20;
 const MAX_PAYLOAD: usize = 128 << 10;
 
 type HostAgent<'m> = Agent<'m, Watched<RamFlash<'m>, Box<dyn FnMut(Change) -> bool>>>;
@@ -69,12 +71,24 @@ impl Wire for InProcess {
     }
 }
 
+fn zeroed<T: bytemuck::Zeroable>(bytes: usize) -> Result<Vec<T>, Error> {
+    bytemuck::allocation::try_zeroed_vec(bytes / size_of::<T>()).or(Err(Error::OutOfMemory(bytes)))
+}
+
+/// As much as there is, up to [`MEMORY_BYTES`], while three times that is left for the program.
+fn working_memory() -> Result<Vec<f32>, Error> {
+    let halves = std::iter::successors(Some(MEMORY_BYTES), |bytes| Some(bytes / 2));
+    let mut sizes = halves.take_while(|&bytes| bytes > LEAST_MEMORY_BYTES);
+    let can_spare = |bytes: &usize| std::hint::black_box(zeroed::<u8>(4 * bytes)).is_ok();
+    zeroed(sizes.find(can_spare).unwrap_or(LEAST_MEMORY_BYTES))
+}
+
 impl Device {
     /// The agent, in this process.
     pub fn host(storage: &Storage) -> Result<Self, Error> {
         let mut memory = Memory {
-            flash: vec![0; LEARNED.end() as usize / size_of::<u32>()],
-            working: vec![0.0; MEMORY_BYTES / size_of::<f32>()],
+            flash: zeroed(LEARNED.end() as usize)?,
+            working: working_memory()?,
             link: vec![0; link_buffer_len(MAX_PAYLOAD)],
         };
         let kept = storage.open(&DeviceName::Host, LEARNED.end().into())?;

@@ -11,6 +11,7 @@
 //! # Ok::<(), haltere_device::Error>(())
 //! ```
 
+mod arming;
 mod device;
 mod emulator;
 mod error;
@@ -23,12 +24,13 @@ mod renode;
 mod serial;
 mod wire;
 
-pub use device::{Device, Record};
+pub use arming::disarm;
+pub use device::{Device, FirmwareInterface, Record};
 pub use error::Error;
 pub use home::Storage;
 pub use host::Queues;
 pub use name::{DeviceName, Machine};
 pub use qemu::Qemu;
 pub use renode::renode_command;
-pub use serial::serial_ports;
+pub use serial::{disarm_serial, serial_ports};
 pub use wire::Wire;

@@ -192,7 +192,7 @@ impl Plant for Quadrotor {
     }
 
     fn observe(&self, observation: &mut [f32]) {
-        let rotation = self.rotation().map(|row| row.map(|value| value.clamp(-1.0, 1.0)));
+        let rotation = self.rotation();
         let parts =
             [&self.position, rotation.as_flattened(), &self.velocity, &self.spin, &self.rotors];
         write(observation, parts.into_iter().flatten().copied());

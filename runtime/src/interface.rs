@@ -19,6 +19,10 @@ pub struct Channel<'a> {
     pub safe: Option<f32>,
     /// For an action, the largest change in one second.
     pub max_rate: Option<f32>,
+    /// For an observation, how many identical readings in a row mean that its sensor has frozen.
+    /// Zero for one that may stand still. It is the firmware's to state, so no image carries it.
+    #[serde(skip)]
+    pub frozen_after: u16,
 }
 
 impl<'a> Channel<'a> {
@@ -29,7 +33,7 @@ impl<'a> Channel<'a> {
 
     /// A real number from `low` to `high`.
     pub const fn continuous(name: &'a str, unit: &'a str, low: f32, high: f32) -> Self {
-        Self { name, unit, low, high, discrete: false, safe: None, max_rate: None }
+        Self { name, unit, low, high, discrete: false, safe: None, max_rate: None, frozen_after: 0 }
     }
 
     /// One of `choices` whole numbers, counted from zero.
@@ -46,6 +50,24 @@ impl<'a> Channel<'a> {
     /// States the largest change in one second.
     pub const fn with_max_rate(self, max_rate: f32) -> Self {
         Self { max_rate: Some(max_rate), ..self }
+    }
+
+    /// States that its sensor never stands still, so that `readings` identical ones are a fault.
+    ///
+    /// That holds for a gyro, and not for an encoder. Allow for a sensor that samples more slowly
+    /// than the loop steps. Fewer than two count as two.
+    pub const fn noisy(self, readings: u16) -> Self {
+        Self { frozen_after: if readings < 2 { 2 } else { readings }, ..self }
+    }
+
+    /// This channel, with the tighter range and rate limit of the two, and `other`'s safe value if
+    /// it has none. Where the ranges share no value, its own stands.
+    pub fn within(self, other: &Channel) -> Self {
+        let (low, high) = (self.low.max(other.low), self.high.min(other.high));
+        let (low, high) = if low <= high { (low, high) } else { (self.low, self.high) };
+        let safe = self.safe.or(other.safe.filter(|safe| (low..=high).contains(safe)));
+        let max_rate = [self.max_rate, other.max_rate].into_iter().flatten().reduce(f32::min);
+        Self { low, high, safe, max_rate, ..self }
     }
 
     /// How many values a discrete channel with a finite range can take.

@@ -1,12 +1,13 @@
-//! Running copies of a task, with time limits and seeded episodes.
+//! Seeded episodes of a task, one at a time or side by side.
 
-use haltere_envs::{Channel, Location, Outcome, Step};
+use haltere_control::Fault;
+use haltere_envs::{Location, Outcome, Step};
+use haltere_runtime::{Image, Range};
 use rand_core::{Rng, SeedableRng};
 use rand_xoshiro::SplitMix64;
-use serde::Serialize;
 
-use crate::simulator::Simulator;
-use crate::{Error, Task};
+use crate::copies::{Copies, Guarding};
+use crate::{Episode, Error, Task};
 
 /// The most places that an [`Env::path`] holds.
 const MAX_PATH: usize = 4096;
@@ -17,123 +18,53 @@ pub fn episode_seed(seed: u64, episode: u64) -> u64 {
     SplitMix64::seed_from_u64(seed).next_u64().wrapping_add(episode)
 }
 
-/// An episode so far.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-pub struct Episode {
-    /// How many steps it took.
-    pub steps: u32,
-    /// The sum of its rewards.
-    #[serde(rename = "return")]
-    pub total_reward: f64,
-    /// How it ended, if the task has a goal.
-    pub verdict: Option<&'static str>,
-}
-
-/// What [`Env`] and [`Batch`] share.
-struct Copies {
-    name: String,
-    simulator: Box<dyn Simulator>,
-    actions: &'static [Channel<'static>],
-    width: usize,
-    time_limit: u32,
-    observations: Vec<f32>,
-    steps: Vec<Step>,
-    episodes: Vec<Episode>,
-    running: Vec<bool>,
-}
-
-impl Copies {
-    fn new(task: &Task, count: usize) -> Result<Self, Error> {
-        let interface = task.interface();
-        let width = interface.observations.len();
-        Ok(Self {
-            name: task.name().into(),
-            simulator: task.simulator(count)?,
-            actions: interface.actions,
-            width,
-            time_limit: task.time_limit(),
-            observations: vec![0.0; count * width],
-            steps: vec![Step::new(0.0, false); count],
-            episodes: vec![Episode::default(); count],
-            running: vec![true; count],
-        })
-    }
-
-    fn reset(&mut self, index: usize, seed: u64) -> Result<(), Error> {
-        self.episodes[index] = Episode::default();
-        self.simulator.reset(
-            index,
-            seed,
-            &mut self.observations[index * self.width..][..self.width],
-        )
-    }
-
-    fn check(&self, actions: &[f32]) -> Result<(), Error> {
-        let needed = self.actions.len() * self.steps.len();
-        if actions.len() != needed {
-            return Err(Error::ActionCount {
-                task: self.name.clone(),
-                needed,
-                given: actions.len(),
-            });
-        }
-        for (&value, channel) in actions.iter().zip(self.actions.iter().cycle()) {
-            // A plant clips a continuous action, but there is no nearest meaning for a bad choice.
-            let is_choice =
-                || (value as i32) as f32 == value && (channel.low..=channel.high).contains(&value);
-            if !value.is_finite() || (channel.discrete && !is_choice()) {
-                return Err(Error::InvalidAction { name: channel.name, value });
-            }
-        }
-        Ok(())
-    }
-
-    fn step(&mut self, actions: &[f32]) -> Result<(), Error> {
-        self.check(actions)?;
-        self.simulator.step(&self.running, actions, &mut self.observations, &mut self.steps)?;
-        let copies = self.steps.iter_mut().zip(&mut self.episodes).enumerate();
-        for (index, (step, episode)) in copies.filter(|(index, _)| self.running[*index]) {
-            if !step.reward.is_finite() {
-                return Err(Error::InvalidReward { task: self.name.clone(), reward: step.reward });
-            }
-            episode.steps += 1;
-            episode.total_reward += step.reward;
-            if step.outcome == Outcome::Continuing && episode.steps >= self.time_limit {
-                step.outcome = Outcome::Truncated;
-            }
-            if step.outcome != Outcome::Continuing {
-                episode.verdict = self.simulator.verdict(index);
-            }
-        }
-        Ok(())
-    }
-}
-
-/// One copy of a task. Call [`reset`](Self::reset) before each episode.
+/// One copy of a task, behind the guard. Call [`reset`](Self::reset) before each episode.
 pub struct Env {
     copy: Copies,
+    /// The id of the image whose limits the guard has.
+    guarded: Option<u32>,
     path: Vec<Location>,
 }
 
 impl Env {
     pub(crate) fn new(task: &Task) -> Result<Self, Error> {
-        Ok(Self { copy: Copies::new(task, 1)?, path: Vec::new() })
+        Ok(Self { copy: Copies::new(task, 1, Guarding::Whole)?, guarded: None, path: Vec::new() })
+    }
+
+    /// Gives the guard a policy's limits beside the task's, or the task's alone. Call it before
+    /// [`reset`](Self::reset).
+    pub fn guard(&mut self, image: Option<&Image>) -> Result<(), Error> {
+        if self.guarded != image.map(Image::id) {
+            self.copy.guard(image)?;
+            self.guarded = image.map(Image::id);
+        }
+        Ok(())
+    }
+
+    /// Tells the guard how the policy's step went.
+    pub(crate) fn note(&mut self, step: Result<Range, Fault>) {
+        self.copy.note(0, step);
     }
 
     /// Starts the episode that `seed` stands for, and gives its first observation.
     pub fn reset(&mut self, seed: u64) -> Result<&[f32], Error> {
         self.copy.reset(0, seed)?;
         self.path.clear();
-        self.path.extend(self.copy.simulator.location(0));
+        self.path.extend(self.copy.location(0));
         Ok(self.observation())
     }
 
-    /// Holds `action` for one control period.
+    /// Holds what the guard makes of `action` for one control period.
     pub fn step(&mut self, action: &[f32]) -> Result<Step, Error> {
         self.copy.step(action)?;
         self.path.truncate(MAX_PATH - 1);
-        self.path.extend(self.copy.simulator.location(0));
+        self.path.extend(self.copy.location(0));
         Ok(self.copy.steps[0])
+    }
+
+    /// What reached the plant in the last step.
+    pub fn applied(&self) -> &[f32] {
+        &self.copy.applied
     }
 
     /// The latest observation.
@@ -160,6 +91,8 @@ impl Env {
 
 /// Copies of a task that step together and restart by themselves. Stepping does not allocate.
 ///
+/// Actions keep the task's bounds and rate limits, but no observation is a fault.
+///
 /// Every slice holds one row for each copy. Episodes are numbered as they start, and seeded by
 /// [`episode_seed`].
 pub struct Batch {
@@ -171,8 +104,8 @@ pub struct Batch {
 }
 
 impl Batch {
-    pub(crate) fn new(task: &Task, count: usize, seed: u64, first: u64) -> Result<Self, Error> {
-        let copies = Copies::new(task, count)?;
+    pub(crate) fn new(copies: Copies, seed: u64, first: u64) -> Result<Self, Error> {
+        let count = copies.steps.len();
         let next_observations = copies.observations.clone();
         let finished = Vec::with_capacity(count);
         let mut batch = Self { copies, seed, started: first, next_observations, finished };
@@ -224,6 +157,11 @@ impl Batch {
     /// The rewards and outcomes of the last step.
     pub fn steps(&self) -> &[Step] {
         &self.copies.steps
+    }
+
+    /// What reached the plants in the last step.
+    pub fn applied(&self) -> &[f32] {
+        &self.copies.applied
     }
 
     /// Where the last step led, before any restart: what a replay buffer stores.

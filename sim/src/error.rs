@@ -1,5 +1,8 @@
 //! What can go wrong in choosing or running a task.
 
+use haltere_backend::binding::Unmatched;
+use haltere_control::ArmError;
+
 const INSTALL: &str = "run `pip install gymnasium`, or set HALTERE_PYTHON to a Python that has it";
 
 /// Whatever a controller failed with.
@@ -25,6 +28,10 @@ pub enum Error {
     InvalidAction { name: &'static str, value: f32 },
     #[error("{task} gave a reward of {reward}")]
     InvalidReward { task: String, reward: f64 },
+    #[error("the guard cannot run this policy on {task}")]
+    Guard { task: String, source: ArmError },
+    #[error(transparent)]
+    Unmatched(#[from] Unmatched),
     #[error(transparent)]
     Controller(BoxError),
     #[error("cannot start {program}")]
@@ -47,6 +54,9 @@ impl Error {
             Self::InvalidValue { kind, .. } => Some(format!("give {kind}")),
             Self::CannotVary(_) => Some("give one value, not a range".into()),
             Self::InvalidReward { .. } => Some("check the plant's equations and its --env-set values".into()),
+            Self::Guard { source: ArmError::NoPeriod, .. } => Some("a rate limit needs one: state period_s in a --spec file, or give the environment a `dt`".into()),
+            Self::Guard { .. } => Some("compare the task's channels with `haltere inspect POLICY`".into()),
+            Self::Unmatched(_) => Some(Unmatched::HINT.into()),
             Self::NoPython { .. } => Some(INSTALL.into()),
             Self::Python { traceback, .. } if traceback.ends_with("No module named 'gymnasium'") => Some(INSTALL.into()),
             Self::Python { traceback, .. } if  !traceback.contains("registration.py") => Some("the traceback's last lines say what went wrong, and where".into()),

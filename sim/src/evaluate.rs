@@ -4,8 +4,11 @@ use std::collections::BTreeMap;
 use std::ops::{Deref, Range};
 
 use haltere_backend::Runner;
+use haltere_control::Fault;
 use haltere_envs::{Outcome, SUCCESS, Step};
+use haltere_runtime::{Image, Interface, Side};
 
+use crate::copies::{Copies, Guarding};
 use crate::{Batch, BoxError, Env, Episode, Error, Task, episode_seed};
 
 /// Whatever picks the actions. A closure over `(observation, action)` is one.
@@ -15,8 +18,24 @@ pub trait Controller {
         Ok(())
     }
 
-    /// Writes the action for `observation`.
+    /// Writes the action for `observation`. A [`haltere_runtime::Fault`] is a fault of the episode,
+    /// and any other error ends the run.
     fn act(&mut self, observation: &[f32], action: &mut [f32]) -> Result<(), BoxError>;
+
+    /// The image whose names and limits apply.
+    fn image(&self) -> Option<&Image<'_>> {
+        None
+    }
+
+    /// Whether the last action came from values that the policy was calibrated for.
+    fn range(&self) -> haltere_runtime::Range {
+        haltere_runtime::Range::Calibrated
+    }
+
+    /// Hears what the guard commanded in place of the last action.
+    fn applied(&mut self, _action: &[f32]) -> Result<(), BoxError> {
+        Ok(())
+    }
 }
 
 impl<F: FnMut(&[f32], &mut [f32])> Controller for F {
@@ -37,6 +56,19 @@ impl Controller for Runner {
         self.step(observation, action)?;
         Ok(())
     }
+
+    fn image(&self) -> Option<&Image<'_>> {
+        Some(Runner::image(self))
+    }
+
+    fn range(&self) -> haltere_runtime::Range {
+        Runner::range(self)
+    }
+
+    fn applied(&mut self, action: &[f32]) -> Result<(), BoxError> {
+        self.with_policy(|policy| policy.set_applied(action));
+        Ok(())
+    }
 }
 
 /// One step of a [`rollout`].
@@ -44,12 +76,31 @@ impl Controller for Runner {
 pub struct Transition<'a> {
     /// What the controller saw.
     pub observation: &'a [f32],
-    /// What it did.
+    /// What reached the plant.
     pub action: &'a [f32],
     /// What that earned.
     pub step: Step,
     /// Where it led.
     pub next_observation: &'a [f32],
+    /// Whether the controller was driving, as it is until a fault.
+    pub is_armed: bool,
+}
+
+/// Has `controller` write its action for the latest observation, unless the episode has had a
+/// fault. Says whether it is still driving. [`rollout`] is this and [`Env::step`] in a loop.
+pub fn decide(
+    env: &mut Env,
+    controller: &mut (impl Controller + ?Sized),
+    action: &mut [f32],
+) -> Result<bool, Error> {
+    if env.episode().fault.is_none() {
+        let step = match controller.act(env.observation(), action) {
+            Ok(()) => Ok(controller.range()),
+            Err(error) => Err(Fault::Policy(*error.downcast().map_err(Error::Controller)?)),
+        };
+        env.note(step);
+    }
+    Ok(env.episode().fault.is_none())
 }
 
 /// Runs the episode that `seed` stands for, and shows each step to `watch`.
@@ -59,14 +110,19 @@ pub fn rollout(
     seed: u64,
     mut watch: impl FnMut(Transition<'_>),
 ) -> Result<Episode, Error> {
+    env.guard(controller.image())?;
     let mut observation = env.reset(seed)?.to_vec();
     let mut action = vec![0.0; env.action_len()];
     controller.reset().map_err(Error::Controller)?;
     loop {
-        controller.act(&observation, &mut action).map_err(Error::Controller)?;
+        let is_armed = decide(env, controller, &mut action)?;
         let step = env.step(&action)?;
-        let next_observation = env.observation();
-        watch(Transition { observation: &observation, action: &action, step, next_observation });
+        let (applied, next_observation) = (env.applied(), env.observation());
+        if is_armed && applied != action {
+            controller.applied(applied).map_err(Error::Controller)?;
+        }
+        let seen = &observation;
+        watch(Transition { observation: seen, action: applied, step, next_observation, is_armed });
         if step.outcome != Outcome::Continuing {
             return Ok(env.episode());
         }
@@ -81,13 +137,17 @@ pub fn evaluate(
     episodes: usize,
     seed: u64,
 ) -> Result<Evaluation, Error> {
-    let mut env = task.env()?;
+    let mut env = env_for(task, controller.image())?;
     let run = |index| rollout(&mut env, controller, episode_seed(seed, index), |_| {});
     Ok(Evaluation { episodes: (0..episodes as u64).map(run).collect::<Result<_, _>>()? })
 }
 
+fn env_for(task: &Task, image: Option<&Image>) -> Result<Env, Error> {
+    image.map_or_else(|| task.env(), |image| task.for_policy(image)?.env())
+}
+
 /// Runs the same episodes as [`evaluate`] side by side. `act` gets one row for each episode, and
-/// the rows of those that have ended do not count.
+/// the rows of those that have ended do not count. Its actions come holding the last ones applied.
 pub fn evaluate_batched(
     task: &Task,
     act: impl FnMut(&[f32], &mut [f32]) -> Result<(), BoxError>,
@@ -104,12 +164,14 @@ pub fn evaluate_range(
     episodes: Range<usize>,
     seed: u64,
 ) -> Result<Evaluation, Error> {
-    let mut batch = Batch::new(task, episodes.len().max(1), seed, episodes.start as u64)?;
+    let copies = Copies::new(task, episodes.len().max(1), Guarding::Whole)?;
+    let mut batch = Batch::new(copies, seed, episodes.start as u64)?;
     let mut actions = vec![0.0; batch.count() * task.interface().actions.len()];
     let mut firsts = vec![None; episodes.len()];
     while firsts.contains(&None) {
         act(batch.observations(), &mut actions).map_err(Error::Controller)?;
         batch.step(&actions)?;
+        actions.copy_from_slice(batch.applied());
         for (index, episode) in batch.finished().to_vec() {
             firsts[index] = Some(episode);
             batch.retire(index);
@@ -142,13 +204,15 @@ pub fn visited_observations(
     episodes: usize,
     seed: u64,
 ) -> Result<Observations, Error> {
-    let mut env = task.env()?;
+    let mut env = env_for(task, controller.image())?;
     let (mut seen, mut rows) = (Observations::default(), 0);
     for index in 0..episodes as u64 {
         seen.episode_starts.push(rows);
         rollout(&mut env, controller, episode_seed(seed, index), |transition| {
-            seen.values.extend(transition.observation);
-            rows += 1;
+            if transition.is_armed {
+                seen.values.extend(transition.observation);
+                rows += 1;
+            }
         })?;
     }
     Ok(seen)
@@ -180,6 +244,26 @@ impl Evaluation {
     /// The steps of all episodes together.
     pub fn steps(&self) -> u64 {
         self.episodes.iter().map(|episode| u64::from(episode.steps)).sum()
+    }
+
+    /// How many episodes ended disarmed.
+    pub fn faults(&self) -> usize {
+        self.episodes.iter().filter(|episode| episode.fault.is_some()).count()
+    }
+
+    /// How many episodes of `task` ended disarmed and why the first did, if any.
+    pub fn describe_faults(&self, task: &Task) -> Option<String> {
+        let first = self.episodes.iter().find_map(|episode| episode.fault)?;
+        let Interface { observations, actions, .. } = task.interface();
+        let channel = first.channel().and_then(|(side, index)| match side {
+            Side::Observation => observations.get(index as usize),
+            Side::Action => actions.get(index as usize),
+        });
+        let channel = channel.map(|channel| format!(" ({})", channel.name)).unwrap_or_default();
+        let (faults, episodes) = (self.faults(), self.episodes.len());
+        Some(format!(
+            "the guard disarmed {faults} of {episodes} episodes, the first because {first}{channel}"
+        ))
     }
 
     /// The share of episodes with each verdict. Empty if the task has no goal.

@@ -1,4 +1,5 @@
-//! A plant and a controller in closed loop: tasks by name, time limits and seeded evaluation.
+//! A plant and a controller in closed loop, behind a robot's guard: tasks by name, time limits and
+//! seeded evaluation.
 //!
 //! ```
 //! use haltere_sim::{Task, evaluate};
@@ -11,18 +12,22 @@
 //! ```
 
 mod batch;
+mod copies;
 mod error;
 mod evaluate;
+mod guard;
 mod gym;
 mod setting;
 mod simulator;
 mod task;
 
-pub use batch::{Batch, Env, Episode, episode_seed};
+pub use batch::{Batch, Env, episode_seed};
+pub use copies::Episode;
 pub use error::{BoxError, Error};
 pub use evaluate::{
-    Controller, Evaluation, Observations, Transition, evaluate, evaluate_batched, evaluate_range,
-    rollout, visited_observations,
+    Controller, Evaluation, Observations, Transition, decide, evaluate, evaluate_batched,
+    evaluate_range, rollout, visited_observations,
 };
+pub use haltere_control::Fault;
 pub use haltere_envs::{Channel, Interface, Location, Outcome, Parameter, Plant, SUCCESS, Step};
 pub use task::{DEFAULT_TIME_LIMIT, Task};

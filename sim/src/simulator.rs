@@ -1,5 +1,7 @@
 //! Where copies of a task are stepped.
 
+use std::sync::Arc;
+
 use haltere_envs::{Location, Plant, Step};
 use rand_core::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
@@ -79,5 +81,50 @@ impl Simulator for Plants {
 
     fn location(&self, index: usize) -> Option<Location> {
         self.copies[index].0.location()
+    }
+}
+
+/// A simulator whose observations come in another order.
+pub(crate) struct Reordered {
+    inner: Box<dyn Simulator>,
+    /// For each observation, its index in the inner one's.
+    order: Arc<[usize]>,
+    seen: Vec<f32>,
+}
+
+impl Reordered {
+    pub fn new(inner: Box<dyn Simulator>, order: Arc<[usize]>, count: usize) -> Self {
+        Self { inner, seen: vec![0.0; count * order.len()], order }
+    }
+
+    fn copy(&self, index: usize, observation: &mut [f32]) {
+        let seen = &self.seen[index * self.order.len()..];
+        observation.iter_mut().zip(&*self.order).for_each(|(value, &from)| *value = seen[from]);
+    }
+}
+
+impl Simulator for Reordered {
+    fn reset(&mut self, index: usize, seed: u64, observation: &mut [f32]) -> Result<(), Error> {
+        let width = self.order.len();
+        self.inner.reset(index, seed, &mut self.seen[index * width..][..width])?;
+        self.copy(index, observation);
+        Ok(())
+    }
+
+    fn step(
+        &mut self,
+        running: &[bool],
+        actions: &[f32],
+        observations: &mut [f32],
+        steps: &mut [Step],
+    ) -> Result<(), Error> {
+        self.inner.step(running, actions, &mut self.seen, steps)?;
+        let rows = observations.chunks_mut(self.order.len()).enumerate();
+        rows.filter(|(index, _)| running[*index]).for_each(|(index, row)| self.copy(index, row));
+        Ok(())
+    }
+
+    fn verdict(&self, index: usize) -> Option<&'static str> {
+        self.inner.verdict(index)
     }
 }

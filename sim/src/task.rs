@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
-use haltere_envs::{self as envs, Interface, Kind, Location, Parameter, Plant};
+use haltere_backend::binding::{Part, order_by_keys, order_by_names};
+use haltere_envs::{self as envs, Channel, Interface, Kind, Location, Parameter, Plant};
+use haltere_runtime::Image;
 
+use crate::copies::{Copies, Guarding};
 use crate::gym::{self, Gym};
 use crate::setting::{self, Setting};
-use crate::simulator::{BoxPlant, Plants, Simulator};
+use crate::simulator::{BoxPlant, Plants, Reordered, Simulator};
 use crate::{Batch, Env, Error};
 
 /// Where an episode is cut off if its task has no limit of its own.
@@ -51,7 +54,19 @@ pub struct Task {
     source: Source,
     values: Vec<Setting>,
     time_limit: Option<u32>,
+    /// What replaces the source's [`interface`](Self::interface) and [`enforced`](Self::enforced).
     interface: Option<Interface<'static>>,
+    enforced: Option<Interface<'static>>,
+    /// For each observation, its index in the source's.
+    order: Option<Arc<[usize]>>,
+    is_on_firmware: bool,
+}
+
+/// An interface lives as long as the program, which makes few of them.
+pub(crate) fn leak(
+    channels: impl Iterator<Item = Channel<'static>>,
+) -> &'static [Channel<'static>] {
+    Vec::from_iter(channels).leak()
 }
 
 impl std::fmt::Debug for Task {
@@ -93,7 +108,16 @@ impl Task {
     }
 
     fn from_source(name: &str, source: Source) -> Self {
-        Self { name: name.into(), source, values: Vec::new(), time_limit: None, interface: None }
+        Self {
+            name: name.into(),
+            source,
+            values: Vec::new(),
+            time_limit: None,
+            interface: None,
+            enforced: None,
+            order: None,
+            is_on_firmware: false,
+        }
     }
 
     /// The same task, changed by settings of the form `KEY=VALUE`. With `KEY=LOW..HIGH`, each
@@ -156,6 +180,64 @@ impl Task {
         self.interface.unwrap_or_else(|| self.ask(|plant| plant.interface(), |gym| gym.interface))
     }
 
+    /// What the guard holds it to: its interface, less the bounds of a Gymnasium `Box` of
+    /// observations. Gymnasium does not enforce those, and many environments pass them.
+    pub fn enforced(&self) -> Interface<'static> {
+        self.enforced.unwrap_or_else(|| self.ask(|plant| plant.interface(), |gym| gym.enforced))
+    }
+
+    /// The keys of its observations, in order, if they are a Gymnasium `Dict`.
+    pub fn keys(&self) -> &'static [Part] {
+        self.ask(|_| &[], |gym| gym.keys)
+    }
+
+    /// The same task, with observations that have keys in the order that `image` reads them.
+    pub fn for_policy(&self, image: &Image) -> Result<Self, Error> {
+        let (task, names) = (self.interface(), image.observations().map(|channel| channel.name));
+        let order = match self.keys() {
+            [] => None,
+            _ if self.order.is_some() => None,
+            _ if image.names_stated() => order_by_names(names, task.observations),
+            keys => order_by_keys(&Part::behind(names), keys)?,
+        };
+        let Some(order) = order else { return Ok(self.clone()) };
+        let reorder = |it: Interface<'static>| {
+            Some(Interface {
+                observations: leak(order.iter().map(|&at| it.observations[at])),
+                ..it
+            })
+        };
+        let (interface, enforced) = (reorder(task), reorder(self.enforced()));
+        Ok(Self { interface, enforced, order: Some(order.into()), ..self.clone() })
+    }
+
+    /// The same task, within the ranges and rate limits of a robot's firmware, and with its safe
+    /// action. `None` if the two have other channels.
+    pub fn on_firmware(&self, firmware: &Interface) -> Option<Self> {
+        let merge = |ours: &'static [Channel<'static>], theirs: &[Channel]| {
+            let names = ours.iter().map(|it| it.name).eq(theirs.iter().map(|it| it.name));
+            let each = ours.iter().zip(theirs).map(|(ours, theirs)| {
+                // Its sensors are not the simulated ones, so how noisy they are does not carry over.
+                let Channel { low, high, max_rate, .. } = theirs.within(ours);
+                Channel { low, high, max_rate, safe: theirs.safe.or(ours.safe), ..*ours }
+            });
+            names.then(|| leak(each))
+        };
+        let ours = self.enforced();
+        let enforced = Interface {
+            observations: merge(ours.observations, firmware.observations)?,
+            actions: merge(ours.actions, firmware.actions)?,
+            period_us: ours.period_us.or(firmware.period_us),
+        };
+        let is_on_firmware = firmware.actions.iter().any(|channel| channel.safe.is_some());
+        Some(Self { enforced: Some(enforced), is_on_firmware, ..self.clone() })
+    }
+
+    /// Whether its safe action is a firmware's, which wins over a policy's.
+    pub(crate) fn is_on_firmware(&self) -> bool {
+        self.is_on_firmware
+    }
+
     /// The same task, as a controller with limits of its own sees it.
     ///
     /// # Panics
@@ -163,7 +245,7 @@ impl Task {
     pub fn with_interface(self, interface: Interface<'static>) -> Self {
         let widths = |it: Interface| (it.observations.len(), it.actions.len());
         assert_eq!(widths(interface), widths(self.interface()));
-        Self { interface: Some(interface), ..self }
+        Self { interface: Some(interface), enforced: Some(interface), ..self }
     }
 
     /// What a user may not expect of it.
@@ -207,7 +289,7 @@ impl Task {
     /// `count` copies (at least one) that restart by themselves. Give each thread its own batch
     /// and its own seed.
     pub fn batch(&self, count: usize, seed: u64) -> Result<Batch, Error> {
-        Batch::new(self, count.max(1), seed, 0)
+        Batch::new(Copies::new(self, count.max(1), Guarding::Limits)?, seed, 0)
     }
 
     pub(crate) fn simulator(&self, count: usize) -> Result<Box<dyn Simulator>, Error> {
@@ -216,7 +298,10 @@ impl Task {
                 let varied = self.values.iter().copied().filter(Setting::varies).collect();
                 Ok(Box::new(Plants::new((0..count).map(|_| self.configure(make())), varied)))
             }
-            Source::Gym(gym) => gym.simulator(count),
+            Source::Gym(gym) => Ok(match (gym.simulator(count)?, self.order.clone()) {
+                (simulator, Some(order)) => Box::new(Reordered::new(simulator, order, count)),
+                (simulator, None) => simulator,
+            }),
         }
     }
 

@@ -78,10 +78,10 @@ fn meaningless_actions_are_refused() {
 }
 
 #[test]
-fn observations_stay_within_their_stated_bounds() {
+fn no_task_trips_its_own_guard() {
     for name in Task::names() {
         let task = task(name, &[]);
-        let Interface { observations, actions, .. } = task.interface();
+        let actions = task.interface().actions;
         let mut count = 0;
         let mut rock = |_: &[f32], action: &mut [f32]| {
             count += 1;
@@ -89,10 +89,7 @@ fn observations_stay_within_their_stated_bounds() {
                 *value = if count / 7 % 2 == 0 { channel.low } else { channel.high };
             }
         };
-        let rows = visited_observations(&task, &mut rock, 10, 0).unwrap();
-        for (value, channel) in rows.iter().zip(observations.iter().cycle()) {
-            assert!((channel.low..=channel.high).contains(value), "{name} {channel:?}: {value}");
-        }
+        assert_eq!(evaluate(&task, &mut rock, 50, 0).unwrap().describe_faults(&task), None);
     }
 }
 

@@ -88,15 +88,24 @@ pub fn run(args: Args) -> Result<()> {
         ("src/main.rs", board.main.into()),
         ("src/robot.rs", template!("common", "robot.rs").into()),
     ];
-    for (file, text) in files {
-        let path = args.dir.join(file);
-        fs::create_dir_all(path.parent().unwrap_or(&args.dir))
-            .and_then(|()| fs::write(&path, text))
-            .with_context(|| format!("cannot write {}", path.display()))?;
-    }
+    let dir = absolute(&args.dir)?;
+    write_all(&dir, &files).with_context(|| format!("cannot write {shown}"))?;
     Ok(outln!(
         "wrote {shown}: build it there with `cargo build --release`, then edit src/robot.rs"
     )?)
+}
+
+/// Fills `dir`, or leaves it empty for the next attempt.
+fn write_all(dir: &Path, files: &[(&str, String)]) -> std::io::Result<()> {
+    fs::create_dir_all(dir)?;
+    let draft = tempfile::tempdir_in(dir)?;
+    for (file, text) in files {
+        let path = draft.path().join(file);
+        fs::create_dir_all(path.parent().unwrap_or(dir))?;
+        fs::write(path, text)?;
+    }
+    let entries = fs::read_dir(&draft)?.collect::<Result<Vec<_>, _>>()?;
+    entries.iter().try_for_each(|entry| fs::rename(entry.path(), dir.join(entry.file_name())))
 }
 
 /// The folder's name, as far as cargo allows it.

@@ -4,19 +4,19 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use haltere_device::{Device, DeviceName, Storage};
-use haltere_runtime::Image;
+use haltere_device::{Device, DeviceName, Error, Storage};
+use haltere_runtime::{Image, Range};
 use haltere_sim::{BoxError, Controller, evaluate};
 use indicatif::ProgressBar;
 use serde_json::json;
 
-use crate::connect::{DeviceArg, note_saturation};
+use crate::connect::{DeviceArg, note_saturation, within_firmware};
 use crate::policy::{self, PolicyOptions};
 use crate::task::{TaskArgs, simulated};
 
 /// Control a simulated plant, with the device picking every action
 ///
-/// No actuator moves, and the device keeps its stored policy.
+/// Each step goes through the robot's guard. No actuator moves, and the device keeps its stored policy.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  haltere run policy.onnx --env Pendulum-v1 --device qemu:m4")]
 pub struct Args {
@@ -41,7 +41,9 @@ pub struct Args {
 
 struct OnDevice<'a> {
     device: &'a mut Device,
+    image: Image<'a>,
     action: Vec<f32>,
+    range: Range,
     bar: ProgressBar,
 }
 
@@ -54,8 +56,29 @@ impl Controller for OnDevice<'_> {
 
     fn act(&mut self, observation: &[f32], action: &mut [f32]) -> Result<(), BoxError> {
         self.action.clear();
-        self.device.step(observation, &mut self.action)?;
+        let saturated = self.device.saturated_steps();
+        self.device.step(observation, &mut self.action).map_err(|error| match error {
+            Error::Fault { fault, .. } => BoxError::from(fault),
+            other => other.into(),
+        })?;
+        let is_saturated = self.device.saturated_steps() > saturated;
+        self.range = if is_saturated { Range::Saturated } else { Range::Calibrated };
         action.copy_from_slice(&self.action);
+        Ok(())
+    }
+
+    fn image(&self) -> Option<&Image<'_>> {
+        Some(&self.image)
+    }
+
+    fn range(&self) -> Range {
+        self.range
+    }
+
+    fn applied(&mut self, action: &[f32]) -> Result<(), BoxError> {
+        if self.image.header().applied_action.len > 0 {
+            self.device.set_applied(action)?;
+        }
         Ok(())
     }
 }
@@ -68,10 +91,11 @@ pub fn run(args: Args) -> Result<()> {
         args.device.open(if bytes.is_some() { Storage::Temporary } else { Storage::Kept })?;
     let copy = device.select(bytes).with_context(|| format!("cannot run on {name}"))?;
     let image = Image::verify(copy.bytes())?;
-    policy::check_fits(&image, &task)?;
+    let task = within_firmware(policy::fitted(&image, &task)?, &mut device)?;
 
     let bar = ProgressBar::new(args.episodes.into());
-    let mut controller = OnDevice { device: &mut device, action: Vec::new(), bar };
+    let mut controller =
+        OnDevice { device: &mut device, image, action: Vec::new(), range: Range::Calibrated, bar };
     let start = Instant::now();
     let evaluation = evaluate(&task, &mut controller, args.episodes as usize, args.seed);
     let seconds = start.elapsed().as_secs_f64();
@@ -95,6 +119,7 @@ pub fn run(args: Args) -> Result<()> {
             "mean_return": mean,
             "std_return": spread,
             "saturated_steps": device.saturated_steps(),
+            "faults": evaluation.faults(),
         });
         if let Some(rate) = evaluation.success_rate() {
             report["success_rate"] = json!(rate);
@@ -103,6 +128,7 @@ pub fn run(args: Args) -> Result<()> {
         if let Some(cycles) = cycles {
             report["worst_step_cycles"] = json!(cycles);
         }
+        evaluation.describe_faults(&task).inspect(|faults| note!("{faults}"));
         return Ok(outln!("{report}")?);
     }
     outln!(
@@ -111,6 +137,9 @@ pub fn run(args: Args) -> Result<()> {
         args.episodes
     )?;
     outln!("mean return {mean:.1} ± {spread:.1}")?;
+    if let Some(faults) = evaluation.describe_faults(&task) {
+        outln!("{faults}")?;
+    }
     for (verdict, rate) in evaluation.verdict_rates() {
         outln!("{verdict} {:.1}%", 100.0 * rate)?;
     }

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use haltere_agent::protocol::Control;
-use haltere_control::Fault;
 use haltere_device::{Device, Storage};
+use haltere_runtime::Side;
 use serde_json::json;
 
 use super::arm::describe;
@@ -23,6 +23,8 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let mut device = args.device.open(Storage::Kept)?;
     let info = *device.info();
+    let details = device.details()?;
+    let reset_cause = details.and_then(|details| details.reset_cause);
     let status = device.status()?;
     let (name, stored, control) = (status.name.to_owned(), status.stored, status.control);
     let can_roll_back = status.can_roll_back;
@@ -40,6 +42,7 @@ pub fn run(args: Args) -> Result<()> {
             "features": info.features.names().collect::<Vec<_>>(),
             "updates": info.updates,
             "control": control,
+            "reset_cause": reset_cause,
         });
         return Ok(outln!("{report}")?);
     }
@@ -52,7 +55,12 @@ pub fn run(args: Args) -> Result<()> {
     }?;
     outln!("updates       {}", if info.updates { "on" } else { "off" })?;
     outln!("rollback      {}", if can_roll_back { "possible" } else { "no earlier policy" })?;
-    control.map_or(Ok(()), |control| print_control(&mut device, &control))
+    reset_cause.map_or(Ok(()), |cause| outln!("last reset    {cause}"))?;
+    control.map_or(Ok(()), |control| print_control(&mut device, &control))?;
+    if details.is_some_and(|details| details.unsaved_learning) {
+        outln!("learned state has changes that are not saved yet")?;
+    }
+    Ok(())
 }
 
 fn print_control(device: &mut Device, control: &Control) -> Result<()> {
@@ -61,13 +69,9 @@ fn print_control(device: &mut Device, control: &Control) -> Result<()> {
     outln!("actions       {}", actions.join(", ").escape_debug())?;
     outln!("control       {}, every {} µs", describe(control.mode), control.period_us)?;
     if let Some(fault) = control.fault {
-        let channel = match fault {
-            Fault::NonFiniteObservation { index } | Fault::ObservationOutOfRange { index, .. } => {
-                observations.get(index as usize)
-            }
-            Fault::NonFiniteAction { index } => actions.get(index as usize),
-            _ => None,
-        };
+        let channel = fault.channel().and_then(|(side, index)| {
+            if side == Side::Action { &actions } else { &observations }.get(index as usize)
+        });
         let channel = channel.map(|name| format!(" ({})", name.escape_debug())).unwrap_or_default();
         outln!("fault         {fault}{channel}; `haltere log` shows the steps before it")?;
     }

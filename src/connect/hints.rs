@@ -26,6 +26,9 @@ pub fn for_error(error: &Error) -> Option<&'static str> {
         }
         Error::Version(_) => "rebuild the firmware with this version of haltere",
         Error::Serial { .. } => "`haltere doctor` lists the ports, and whether you may use them",
+        Error::PortInUse(_) => "wait for it to end; `haltere disarm` works meanwhile",
+        Error::Driving => "stop it first with `haltere disarm`, or pass --while-armed",
+        Error::OutOfMemory(_) => "raise the limit on memory, as with `ulimit -v`",
         Error::Emulator { program, source } if source.kind() == ErrorKind::NotFound => {
             install(program)
         }
@@ -45,6 +48,9 @@ fn for_refusal(refusal: &Refusal) -> Option<&'static str> {
             "run the command again; if it keeps restarting, check its power and watchdog"
         }
         Refusal::Armed | Refusal::NoTime => "stop it first with `haltere disarm`",
+        Refusal::Unnamed => {
+            "disarm it first, or compile the policy with --env or with names in its --spec"
+        }
         Refusal::UpdatesOff => {
             "set `updates` in the firmware's `Config`, and install that with a probe"
         }

@@ -4,6 +4,7 @@ pub mod hints;
 
 use anyhow::{Context, Result, anyhow};
 use haltere_device::{Device, DeviceName, Machine, Qemu, Storage};
+use haltere_sim::Task;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::failure::hinted;
@@ -69,6 +70,14 @@ fn transfer_bar() -> impl FnMut(usize, usize) {
         };
         bar.get_or_insert_with(new).set_position(done as u64);
     }
+}
+
+/// `task` within the limits of the device's firmware, if that drives such a robot.
+pub fn within_firmware(task: Task, device: &mut Device) -> Result<Task> {
+    let Some(firmware) = device.interface()? else { return Ok(task) };
+    let limited = firmware.with(|interface| task.on_firmware(&interface))?;
+    limited.as_ref().inspect(|_| note!("the guard has the firmware's limits too"));
+    Ok(limited.unwrap_or(task))
 }
 
 /// Says so if a quantised policy met values that it was not calibrated for.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
-use haltere_backend::Runner;
+use haltere_backend::{Coverage, Runner};
 use haltere_runtime::Image;
 use haltere_sim::{Observations, Task, visited_observations};
 
@@ -21,36 +21,50 @@ pub const HELD_OUT: Rollouts = Rollouts { seed: 2, episodes: 20, most_values: 40
 /// Fewer rows than this say little about a range.
 const LEAST_ROWS: usize = 32;
 const SPREAD_ROWS: usize = 256;
+/// A log is cut into this many stretches, of which every fourth is held out. Its neighbours would
+/// give a single row away.
+const STRETCHES: usize = 16;
 
 /// The rows of a file, as one episode.
 pub fn read(path: &Path, image: &Image) -> Result<Observations> {
     Ok(Observations { values: table::read_all(path, image)?, episode_starts: vec![0] })
 }
 
-/// These `rows`, and more that spread over each range that the image states.
-pub fn widened(rows: &Observations, image: &Image) -> Result<Observations> {
-    let channels: Vec<_> = image.observations().collect();
-    let count = rows.values.len() / channels.len();
+/// A log's rows to calibrate on, and those to judge on.
+pub fn split(log: &[f32], width: usize) -> Result<[Observations; 2]> {
+    let count = log.len() / width;
     if count < LEAST_ROWS {
         let problem =
             anyhow!("calibration needs at least {LEAST_ROWS} rows, and the file has {count}");
         return Err(hinted(problem, "record more of what the robot meets, or add --env TASK"));
     }
-    let mut wider = rows.clone();
-    if channels.iter().any(|channel| (channel.high - channel.low).is_finite()) {
-        wider.episode_starts.push(count);
-        for (row, given) in rows.values.chunks(channels.len()).cycle().take(SPREAD_ROWS).enumerate()
-        {
-            for (column, (channel, &value)) in channels.iter().zip(given).enumerate() {
-                // Multiples of an irrational number spread evenly, with another for each column.
-                let share = (row as f64 * (column as f64 + 2.3).sqrt()).fract() as f32;
-                let spread = channel.low + share * (channel.high - channel.low);
-                let spread = if channel.discrete { spread.round() } else { spread };
-                wider.values.push(if spread.is_finite() { spread } else { value });
-            }
-        }
+    let mut parts = [Observations::default(), Observations::default()];
+    let start = |stretch: usize| stretch * count / STRETCHES * width;
+    for first in (0..STRETCHES).step_by(4) {
+        append(&mut parts[0], &log[start(first)..start(first + 3)], width);
+        append(&mut parts[1], &log[start(first + 3)..start(first + 4)], width);
     }
-    Ok(wider)
+    Ok(parts)
+}
+
+/// Adds `rows` as an episode.
+fn append(to: &mut Observations, rows: &[f32], width: usize) {
+    to.episode_starts.push(to.values.len() / width);
+    to.values.extend(rows);
+}
+
+/// These `rows`, and more that reach over what the policy itself expects.
+pub fn widened(rows: &Observations, coverage: &Coverage, width: usize) -> Observations {
+    let mut wider = rows.clone();
+    append(&mut wider, &coverage.spread_rows(rows, 0..SPREAD_ROWS), width);
+    append(&mut wider, &coverage.extreme_rows(), width);
+    wider
+}
+
+/// Other such rows than [`widened`] adds.
+pub fn unseen(rows: &Observations, coverage: &Coverage) -> Observations {
+    let values = coverage.spread_rows(rows, SPREAD_ROWS..2 * SPREAD_ROWS);
+    Observations { values, episode_starts: vec![0] }
 }
 
 pub struct Rollouts {

@@ -1,5 +1,6 @@
 //! The `POLICY` argument: an image, or an ONNX file that is compiled on the spot.
 
+mod box_bounds;
 pub mod c_array;
 mod calibration;
 mod quantise;
@@ -11,7 +12,7 @@ use anyhow::{Context, Result, anyhow};
 use haltere_backend::{Precision, Runner};
 use haltere_compiler::{Compiled, Spec};
 use haltere_runtime::format::MAGIC;
-use haltere_runtime::{Channel, Image, Mismatch};
+use haltere_runtime::{Channel, Image, Interface, Mismatch};
 use haltere_sim::{Evaluation, Task};
 
 pub use self::quantise::{Check, precision_name};
@@ -66,6 +67,8 @@ pub struct Loaded {
     pub compiled: Option<Compiled>,
     /// How it compares with `f32`, if it was quantised just now.
     pub check: Option<Check>,
+    /// What became of a Gymnasium task's bounds.
+    range_notes: Vec<String>,
 }
 
 /// The policy that `path` stands for, which fits `task`. What the compiler chose goes to standard
@@ -94,28 +97,46 @@ pub fn open(path: &Path, options: &PolicyOptions, task: Option<&Task>) -> Result
         let name = path.display().to_string();
         options.refuse_for(&name)?;
         let runner = Runner::new(&image).context(name).hint("copy or compile the image again")?;
-        task.map(|task| check_fits(runner.image(), task)).transpose()?;
-        return Ok(Loaded { runner, compiled: None, check: None });
+        task.map(|task| fitted(runner.image(), task)).transpose()?;
+        return Ok(Loaded { runner, compiled: None, check: None, range_notes: Vec::new() });
     }
     let spec =
         options.spec.as_deref().map(|path| Spec::read(path).map_err(|error| refusal(error, path)));
     let spec = spec.transpose()?;
-    let settings = haltere_compiler::Options {
-        spec: spec.as_ref(),
-        interface: task.map(Task::interface),
-        output: options.output.as_deref(),
-        deterministic: options.deterministic,
+    let compile = |interface: Option<Interface>| {
+        let settings = haltere_compiler::Options {
+            spec: spec.as_ref(),
+            interface,
+            keys: task.map_or(&[], Task::keys),
+            output: options.output.as_deref(),
+            deterministic: options.deterministic,
+        };
+        haltere_compiler::compile(path, &settings).map_err(|error| refusal(error, path))
     };
-    let compiled =
-        haltere_compiler::compile(path, &settings).map_err(|error| refusal(error, path))?;
-    let (runner, check) = quantise::at_precision(&compiled, options, task)?;
-    Ok(Loaded { runner, compiled: Some(compiled), check })
+    let (mut compiled, mut range_notes) = (compile(task.map(Task::interface))?, Vec::new());
+    if let Some(task) = task.filter(|task| task.interface() != task.enforced()) {
+        let open = compile(Some(task.enforced()))?;
+        if open.image != compiled.image {
+            let (mut open, bounded) = (Runner::new(&open.image)?, Runner::new(&compiled.image)?);
+            let observations;
+            (observations, range_notes) = box_bounds::those_kept(task, &mut open, &bounded)?;
+            if observations != task.interface().observations {
+                compiled =
+                    compile(Some(Interface { observations: &observations, ..task.interface() }))?;
+            }
+        }
+    }
+    let task = task.map(|task| fitted(Runner::new(&compiled.image)?.image(), task)).transpose()?;
+    let (runner, check) = quantise::at_precision(&compiled, options, task.as_ref())?;
+    Ok(Loaded { runner, compiled: Some(compiled), check, range_notes })
 }
 
-/// Fails unless `image` reads what `task` provides, and commands what it takes.
-pub fn check_fits(image: &Image, task: &Task) -> Result<()> {
+/// `task` in the order that `image` reads it. Fails unless `image` reads what it provides, and
+/// commands what it takes.
+pub fn fitted(image: &Image, task: &Task) -> Result<Task> {
+    let task = simulated(task.for_policy(image))?;
     let (name, interface) = (task.name(), task.interface());
-    let Err(mismatch) = image.check_fits(&interface) else { return Ok(()) };
+    let Err(mismatch) = image.check_fits(&interface) else { return Ok(task) };
     let names =
         |channels: &[Channel]| channels.iter().map(|it| it.name).collect::<Vec<_>>().join(", ");
     let hint = match mismatch {
@@ -165,17 +186,24 @@ impl Loaded {
     fn print_notes(&self) {
         let compiled =
             self.compiled.iter().flat_map(|it| it.notes.iter().chain([&it.proof]).cloned());
-        for note in compiled.chain(self.check.iter().flat_map(Check::notes)) {
+        let checked = self.check.iter().flat_map(Check::notes);
+        for note in compiled.chain(self.range_notes.iter().cloned()).chain(checked) {
             note!("{note}");
         }
     }
 
-    /// The mean return in closed loop on the host, by which a wrong mapping shows.
+    /// The mean return in closed loop on the host, by which a wrong mapping shows. Fails if the
+    /// guard stops the policy there, as it would then stop a healthy robot.
     pub fn mean_return(&mut self, task: &Task) -> Result<f64> {
-        match self.check.as_ref().and_then(|check| check.mean_return) {
-            Some(known) => Ok(known),
-            None => Ok(evaluate(&mut self.runner, task)?.mean_return()),
-        }
+        let task = &fitted(self.image(), task)?;
+        let evaluation = evaluate(&mut self.runner, task)?;
+        let Some(faults) = evaluation.describe_faults(task) else {
+            return Ok(evaluation.mean_return());
+        };
+        Err(hinted(
+            anyhow!("the policy faults on {}: {faults}", task.name()),
+            "if the plant is healthy there, state a wider observation.low and observation.high in a --spec file; `haltere run` shows the return",
+        ))
     }
 }
 

@@ -8,7 +8,7 @@ use haltere_runtime::format::{Instruction, WeightWidth};
 use haltere_sim::{Evaluation, Observations, Task};
 use serde::Serialize;
 
-use super::calibration::{self, CALIBRATION, HELD_OUT, Rollouts, WIDER_CALIBRATION};
+use super::calibration::{self, CALIBRATION, HELD_OUT, WIDER_CALIBRATION};
 use super::{PolicyOptions, evaluate};
 use crate::failure::{Hint, hinted};
 
@@ -18,7 +18,7 @@ pub struct Check {
     pub precision: Precision,
     /// How many observations the two were compared on.
     pub rows: usize,
-    /// Whether those were new to the calibration.
+    /// Whether those were new to the calibration, as they always are.
     pub held_out: bool,
     /// The worst error of an output or score, as a share of their root mean square.
     pub worst_error: f32,
@@ -71,86 +71,143 @@ pub fn at_precision(
         Precision::I8 => (0.1, 0.05),
     };
     let tolerance = options.tolerance.unwrap_or(tolerance);
-    let mut attempt = |rollouts| quantise(compiled, &mut exact, options, task, tolerance, rollouts);
-    let (mut quantised, mut check) = attempt(&CALIBRATION)?;
-    if check.worst_error > tolerance && check.saturated_rows > 0 && options.calibrate.is_none() {
-        (quantised, check) = attempt(&WIDER_CALIBRATION)?;
-    }
-    let mut loses_return = false;
-    if let Some(task) = task {
-        let (before, after) = (evaluate(&mut exact, task)?, evaluate(&mut quantised, task)?);
-        (check.f32_mean_return, check.mean_return) =
-            (Some(before.mean_return()), Some(after.mean_return()));
-        loses_return = is_worse(&before, &after, allowed_loss);
-    }
-    let wider = if precision == Precision::I8 { "i16" } else { "f32" };
-    let report = check.notes().join("; ");
-    if loses_return {
-        let problem = anyhow!(
-            "quantisation loses more than {}% of the return ({report})",
-            100.0 * allowed_loss
-        );
-        let advice = if check.saturated_rows > 0 {
-            "calibrate on a wider range of observations, or "
-        } else {
-            ""
-        };
-        return Err(hinted(problem, format!("{advice}use --precision {wider}")));
-    }
-    if check.worst_error > tolerance || check.worst_error.is_nan() {
-        let drifts = task.is_none() && exact.image().state_len() > 0;
-        let advice =
-            if drifts { "pass --env so that its memory is judged in closed loop, " } else { "" };
-        let hint = format!(
-            "{advice}use --precision {wider}, calibrate on typical observations with no outliers, or raise --tolerance"
-        );
-        return Err(hinted(anyhow!("quantisation is past its tolerance ({report})"), hint));
-    }
-    Ok((quantised, Some(check)))
-}
-
-/// Calibrates on the user's file, or else on `rollouts`, and compares the result with `exact`.
-fn quantise(
-    compiled: &Compiled,
-    exact: &mut Runner,
-    options: &PolicyOptions,
-    task: Option<&Task>,
-    tolerance: f32,
-    rollouts: &Rollouts,
-) -> Result<(Runner, Check)> {
-    let precision = options.precision.unwrap_or_default();
-    let given = match (&options.calibrate, task) {
-        (Some(path), _) => calibration::read(path, exact.image())?,
-        (None, Some(task)) => rollouts.run(task, exact)?,
+    let log = options.calibrate.as_ref().map(|path| calibration::read(path, exact.image()));
+    let mut trial = Trial { compiled, exact: &mut exact, precision, tolerance };
+    let (quantised, check) = match (task, log.transpose()?) {
+        (Some(task), log) => trial.on_task(task, log, allowed_loss)?,
+        (None, Some(log)) => trial.on_log(&log)?,
         (None, None) => {
             let problem = anyhow!("quantisation needs observations to calibrate on");
             return Err(hinted(problem, "pass --env TASK, or --calibrate OBSERVATIONS.csv"));
         }
     };
-    // With no task to try it on, nothing would show a calibration that is too narrow.
-    let widened =
-        task.is_none().then(|| calibration::widened(&given, exact.image())).transpose()?;
-    let calibration = widened.as_ref().unwrap_or(&given);
-    let settings = Options {
-        precision,
-        calibration: &calibration.values,
-        episode_starts: &calibration.episode_starts,
-        // Half of the tolerance is left for observations that the calibration has not seen.
-        i8_error_budget: tolerance / 2.0,
-    };
-    let image = compiled.assemble(&settings).map_err(|error| {
-        let hint = error.hint().to_owned();
-        hinted(error, hint)
-    })?;
-    let mut quantised = Runner::new(&image)?;
+    Ok((quantised, Some(check)))
+}
 
-    let held_out = task.map(|task| HELD_OUT.run(task, exact)).transpose()?;
-    let rows = held_out.as_ref().unwrap_or(&given);
-    // With a task, it is the closed loop that shows whether errors add up.
-    let replay = if task.is_some() { Replay::SharedState } else { Replay::OwnState };
-    let mut check = Check::on_rows(exact, &mut quantised, rows, replay, precision, tolerance)?;
-    check.held_out = held_out.is_some();
-    Ok((quantised, check))
+/// Quantises a policy, and compares the result with the exact one.
+struct Trial<'a> {
+    compiled: &'a Compiled,
+    exact: &'a mut Runner,
+    precision: Precision,
+    tolerance: f32,
+}
+
+impl Trial<'_> {
+    fn width(&self) -> usize {
+        self.exact.image().observations().len()
+    }
+
+    fn wider(&self) -> &'static str {
+        if self.precision == Precision::I8 { "i16" } else { "f32" }
+    }
+
+    fn calibrate(&self, rows: &Observations) -> Result<Runner> {
+        let settings = Options {
+            precision: self.precision,
+            calibration: &rows.values,
+            episode_starts: &rows.episode_starts,
+            // Half of the tolerance is left for observations that the calibration has not seen.
+            i8_error_budget: self.tolerance / 2.0,
+        };
+        Ok(Runner::new(&self.compiled.assemble(&settings).map_err(with_hint)?)?)
+    }
+
+    fn compare(&mut self, ours: &mut Runner, rows: &Observations, replay: Replay) -> Result<Check> {
+        Check::on_rows(self.exact, ours, rows, replay, self.precision, self.tolerance)
+    }
+
+    /// With no task to try it on, the policy's own ranges stand in for all that the log missed.
+    fn on_log(&mut self, log: &Observations) -> Result<(Runner, Check)> {
+        let [fitted, held_out] = calibration::split(log, self.width())?;
+        let coverage = self.compiled.coverage(log).map_err(with_hint)?;
+        let mut quantised =
+            self.calibrate(&calibration::widened(&fitted, &coverage, self.width()))?;
+        let on_log = self.compare(&mut quantised, &held_out, Replay::OwnState)?;
+        // Made-up rows follow no plant, so what memory makes of them means nothing.
+        let unseen = calibration::unseen(&held_out, &coverage);
+        let check = on_log.and(self.compare(&mut quantised, &unseen, Replay::SharedState)?);
+        if check.is_within_tolerance() {
+            return Ok((quantised, check));
+        }
+        let names: Vec<_> = self.exact.image().observations().map(|it| it.name).collect();
+        let slivers: Vec<_> = coverage.slivers().map(|index| names[index]).collect();
+        if slivers.is_empty() {
+            let drifts = self.exact.image().state_len() > 0;
+            let advice = "pass --env so that its memory is judged in closed loop, ";
+            return Err(self.past_tolerance(&check, if drifts { advice } else { "" }));
+        }
+        let problem = anyhow!(
+            "the calibration rows cover only a sliver of what the policy expects of {}, and over \
+             all of that, quantisation is past its tolerance ({})",
+            slivers.join(", "),
+            check.notes().join("; ")
+        );
+        let hint = format!(
+            "calibrate on a log with disturbances, state narrower ranges in a --spec, pass --env, or use --precision {}",
+            self.wider()
+        );
+        Err(hinted(problem, hint))
+    }
+
+    /// Takes the widest calibration that keeps the tolerance and the return.
+    fn on_task(
+        &mut self,
+        task: &Task,
+        log: Option<Observations>,
+        allowed_loss: f64,
+    ) -> Result<(Runner, Check)> {
+        let has_log = log.is_some();
+        let given = log.map_or_else(|| CALIBRATION.run(task, self.exact), Ok)?;
+        let (held_out, before) = (HELD_OUT.run(task, self.exact)?, evaluate(self.exact, task)?);
+        let coverage = self.compiled.coverage(&given).map_err(with_hint)?;
+        let attempt = |trial: &mut Self, rows: &Observations| -> Result<_> {
+            let mut quantised = trial.calibrate(rows)?;
+            // It is the closed loop that shows whether errors add up.
+            let mut check = trial.compare(&mut quantised, &held_out, Replay::SharedState)?;
+            let after = evaluate(&mut quantised, task)?;
+            (check.f32_mean_return, check.mean_return) =
+                (Some(before.mean_return()), Some(after.mean_return()));
+            let report = check.notes().join("; ");
+            let faults = after.describe_faults(task).filter(|_| after.faults() > before.faults());
+            let problem = match faults {
+                Some(faults) => anyhow!("once it is quantised, {faults} ({report})"),
+                None if is_worse(&before, &after, allowed_loss) => anyhow!(
+                    "quantisation loses more than {}% of the return ({report})",
+                    100.0 * allowed_loss
+                ),
+                None if check.is_within_tolerance() => return Ok(Ok((quantised, check))),
+                None => return Ok(Err((trial.past_tolerance(&check, ""), check))),
+            };
+            let advice = "calibrate on a wider range of observations, or ";
+            let advice = if check.saturated_rows > 0 { advice } else { "" };
+            Ok(Err((hinted(problem, format!("{advice}use --precision {}", trial.wider())), check)))
+        };
+        let widened = calibration::widened(&given, &coverage, self.width());
+        if let Ok(Ok(passed)) = attempt(self, &widened) {
+            return Ok(passed);
+        }
+        match attempt(self, &given)? {
+            Err((_, check)) if check.saturated_rows > 0 && !has_log => {
+                let more = WIDER_CALIBRATION.run(task, self.exact)?;
+                attempt(self, &more)?
+            }
+            result => result,
+        }
+        .map_err(|(refusal, _)| refusal)
+    }
+
+    fn past_tolerance(&self, check: &Check, advice: &str) -> anyhow::Error {
+        let hint = format!(
+            "{advice}use --precision {}, calibrate on typical observations with no outliers, or raise --tolerance",
+            self.wider()
+        );
+        hinted(anyhow!("quantisation is past its tolerance ({})", check.notes().join("; ")), hint)
+    }
+}
+
+fn with_hint(error: haltere_compiler::Error) -> anyhow::Error {
+    let hint = error.hint().to_owned();
+    hinted(error, hint)
 }
 
 /// Whether the same episodes lose more than `share` of their return, and more than chance would.
@@ -188,7 +245,7 @@ impl Check {
         let mut check = Self {
             precision,
             rows: rows.len() / width,
-            held_out: false,
+            held_out: true,
             worst_error: worst_error(exact, quantised, rows, episode_starts, replay)
                 .hint("keep --precision f32")?,
             tolerance,
@@ -217,6 +274,22 @@ impl Check {
         Ok(check)
     }
 
+    /// The worse of two comparisons.
+    fn and(self, other: Self) -> Self {
+        Self {
+            rows: self.rows + other.rows,
+            worst_error: std::cmp::max_by(self.worst_error, other.worst_error, f32::total_cmp),
+            worst_action_error: self.worst_action_error.max(other.worst_action_error),
+            changed_choices: self.changed_choices.zip(other.changed_choices).map(|(a, b)| a + b),
+            saturated_rows: self.saturated_rows + other.saturated_rows,
+            ..self
+        }
+    }
+
+    fn is_within_tolerance(&self) -> bool {
+        self.worst_error <= self.tolerance
+    }
+
     /// The findings, a line each.
     pub fn notes(&self) -> Vec<String> {
         let precision = precision_name(self.precision);
@@ -230,9 +303,8 @@ impl Check {
                 self.worst_action_error
             ),
         };
-        let source = if self.held_out { "held-out" } else { "calibration" };
         let mut notes = vec![format!(
-            "{precision}: {finding}, tolerance {tolerance:.2}%, over {} {source} rows",
+            "{precision}: {finding}, tolerance {tolerance:.2}%, over {} held-out rows",
             self.rows
         )];
         if self.widened_share > 0.0 {

@@ -9,7 +9,7 @@ pub fn write_header(
 ) -> io::Result<()> {
     let as_text = |name: &str| {
         let formula = name.starts_with(['=', '+', '-', '@', '\t', '\r']);
-        format!("{}{name}", if formula { "'" } else { "" })
+        format!("{}{}", if formula { "'" } else { "" }, haltere_compiler::printable(name))
     };
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(names.into_iter().map(|name| as_text(name.as_ref())))?;

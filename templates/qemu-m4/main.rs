@@ -6,7 +6,7 @@ mod robot;
 
 use haltere_agent::{Agent, link_buffer_len};
 use haltere_control::{ControlLoop, memory_len};
-use haltere_qemu_m4::{stop, take};
+use haltere_qemu_m4::{on_crash, stop, take};
 use robot::{Hardware, INTERFACE};
 
 /// The steps before a fault that `haltere log` can show.
@@ -20,12 +20,15 @@ fn main() -> ! {
 
     // YOURS: make your drivers.
     let hardware = Hardware {};
+    on_crash(robot::make_outputs_safe);
     let Some(mut board) = take() else { stop() };
 
     let mut config = board.config;
     config.name = env!("CARGO_PKG_NAME");
     // YOURS: this lets `haltere arm` arm. With an arming switch, call `agent.arm()` instead.
     config.remote_arming = true;
+    // YOURS: to disarm when the host has been silent for half a second, `Some(500_000)`.
+    config.host_timeout_us = None;
     // YOURS: to learn, `Some(Adapt { bounds, save_every_steps, seed })`.
     config.adapt = None;
 

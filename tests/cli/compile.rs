@@ -159,6 +159,8 @@ fn quantisation_is_reported_beside_f32() {
 fn a_calibration_that_misses_the_task_is_refused() {
     let (sandbox, policy) = (Sandbox::new(), case("sb3-sac-pendulum"));
     sandbox.write("upright.csv", "1,0,0\n1,0.01,-0.01\n1,-0.01,0.01\n");
+    // No calibration could serve ranges as wide as these.
+    sandbox.write("open.toml", "observation.low = -1e9\nobservation.high = 1e9");
     let compile = [
         "compile",
         &policy,
@@ -168,12 +170,14 @@ fn a_calibration_that_misses_the_task_is_refused() {
         "i16",
         "--calibrate",
         "upright.csv",
+        "--spec",
+        "open.toml",
         "-o",
         "small.hlt",
     ];
     sandbox.fails(
         &[&compile[..], &["--tolerance", "0.99"]].concat(),
-        &["of the return", "past the calibrated range"],
+        &["beyond its calibration", "past the calibrated range"],
     );
     assert!(!sandbox.path("small.hlt").exists());
 }

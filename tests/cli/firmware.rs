@@ -170,8 +170,11 @@ fn the_example_takes_an_update_over_a_serial_port_and_misses_no_deadline() {
         &board.with(&["run", "next.hlt", "--env", "Pendulum-v1"]),
         &["is armed", "haltere disarm"],
     );
-    sandbox.fails(&board.with(&["flash", "cartpole.hlt"]), &["does not fit this firmware"]);
-    let flashed = sandbox.json(&board.with(&["flash", "next.hlt"]));
+    sandbox.fails(&board.with(&["flash", "next.hlt"]), &["is armed", "--while-armed"]);
+    let misfit = board.with(&["flash", "cartpole.hlt", "--while-armed"]);
+    sandbox.fails(&misfit, &["does not fit this firmware"]);
+    let flashed = sandbox.json(&board.with(&["flash", "next.hlt", "--while-armed"]));
+    sandbox.fails(&board.with(&["flash", "--rollback"]), &["is armed", "--while-armed"]);
 
     let after = sandbox.json(&board.with(&["status"]));
     assert!(after["policy"]["id"] == flashed["id"] && flashed["id"] != before["policy"]["id"]);
@@ -236,6 +239,52 @@ fn new_projects_build_as_they_are_and_boot_disarmed() {
     wait_until(|| {
         sandbox.ok(&board.with(&["status"])).contains("the sensors gave no reading").then_some(())
     });
+}
+
+#[test]
+fn each_kind_of_crash_makes_the_outputs_safe_and_is_named_after_the_reset() {
+    let sandbox = with_images();
+    sandbox.ok(&["new", "crasher", "--board", "qemu-m4"]);
+    let edit = |file: &str, place: &str, code: &str| {
+        let text = String::from_utf8(sandbox.read(file)).unwrap();
+        assert!(text.contains(place));
+        sandbox.write(file, text.replace(place, &format!("{code}\n{place}")));
+    };
+    // A reset leaves this word of RAM alone, and the firmware's name shows it.
+    let count = "(0x21F0_0000 as *mut usize)";
+    let add = format!("unsafe {{ {count}.write_volatile({count}.read_volatile() + 1) }};");
+    edit("crasher/src/robot.rs", "// YOURS: stop the actuators", &add);
+    let name = format!(
+        "config.name = [\"0\", \"1\", \"2\", \"3\"][unsafe {{ {count}.read_volatile() }}];"
+    );
+    edit("crasher/src/main.rs", "// YOURS: this lets", &name);
+    let crash = format!(
+        "unsafe {{ match {count}.read_volatile() {{
+            0 => panic!(),
+            1 => core::arch::asm!(\"udf #0\"),
+            _ => {{
+                for (register, bits) in [(0x180, !0), (0x100, 1u32 << 5), (0x200, 1 << 5)] {{
+                    ((0xE000_E000_usize + register) as *mut u32).write_volatile(bits);
+                }}
+                core::arch::asm!(\"cpsie i\", \"isb\");
+            }}
+        }} }}"
+    );
+    edit("crasher/src/robot.rs", "// YOURS: sensors", &crash);
+
+    let board = Board::start(qemu(&build(sandbox.path("crasher"), "crasher")));
+    sandbox.ok(&board.with(&["flash", "pendulum.hlt"]));
+    assert_eq!(sandbox.json(&board.with(&["status"]))["reset_cause"], "power_on");
+    for (made_safe, cause) in (1..).zip(["a panic", "a HardFault", "interrupt 5,"]) {
+        // The crash may come before the reply, or after.
+        sandbox.output(&board.with(&["arm"]));
+        let status = sandbox.ok(&board.with(&["status"]));
+        let lines = [format!("firmware      {made_safe},"), format!("last reset    {cause}")];
+        assert!(
+            lines.iter().all(|it| status.contains(it)) && status.contains("disarmed"),
+            "{status}"
+        );
+    }
 }
 
 /// Configures the CMake project in `source`, and returns its build folder.

@@ -1,6 +1,6 @@
 //! Tasks that run in Python's Gymnasium.
 
-use std::process::Output;
+use std::process::{Command, Output};
 
 use serde_json::Value;
 
@@ -118,6 +118,67 @@ fn a_plain_environment_keeps_its_period_and_whole_actions_and_takes_ranges() {
     assert!(near("mean_return", 3.0) && near("std_return", 2.0 / 12f64.sqrt()), "{report}");
     assert_eq!(json(&sandbox, &drawn)["mean_return"], report["mean_return"]);
     assert_fails(output(&sandbox, &format!("{run} prize=nan")), &["a reward of NaN"]);
+}
+
+#[test]
+fn a_dict_observation_meets_the_graphs_inputs_by_name() {
+    let (sandbox, split) = (Sandbox::new(), "--env gym:own_environments:Split-v0");
+    let whole = in_project("tests/cases/sb3-sac-pendulum/policy.onnx");
+    let mut python = Command::new(in_project(".tools/python/bin/python"));
+    python.args([&in_project("tests/python/split_input.py"), &whole]).arg(sandbox.path("two"));
+    assert!(python.status().unwrap().success());
+    sandbox.write("one", std::fs::read(whole).unwrap());
+    sandbox.write("spec.toml", "[action]\nmapping = 'scale'\nlow = -2\nhigh = 2");
+    json(&sandbox, "compile two --spec spec.toml -o unnamed.hlt");
+    json(&sandbox, &format!("compile two {split} -o named.hlt"));
+
+    let expected = json(&sandbox, "run one --env gym:Pendulum-v1 --episodes 5");
+    assert!(expected["mean_return"].as_f64() > Some(-300.0));
+    for policy in ["two", "unnamed.hlt", "named.hlt"] {
+        let report = json(&sandbox, &format!("run {policy} {split} --episodes 5"));
+        assert_eq!(report["mean_return"], expected["mean_return"], "{policy}");
+    }
+    let learned = json(&sandbox, &format!("learn named.hlt {split} --episodes 5 --steps 0"));
+    assert_eq!(learned["return_before"], expected["mean_return"]);
+}
+
+#[test]
+fn a_box_bound_becomes_a_range_only_if_the_task_keeps_it() {
+    let (sandbox, drift) = (Sandbox::new(), "gym:own_environments:Drift-v0");
+    let sac = in_project("tests/cases/sb3-sac-pendulum/policy.onnx");
+    sandbox.write("sac", std::fs::read(sac).unwrap());
+    let compile = format!("compile sac --env {drift} -o drift.hlt");
+    let notes = String::from_utf8(output(&sandbox, &compile).stderr).unwrap();
+    assert!(notes.contains("of observation_0, observation_2 held"), "{notes}");
+    assert!(notes.contains("of observation_1 were passed"), "{notes}");
+    let channels = &json(&sandbox, "inspect drift.hlt")["observations"];
+    assert!(channels[0]["high"] == 1.0 && channels[1]["high"].is_null(), "{channels}");
+
+    json(&sandbox, &format!("train {drift} --steps 10 --set eval_episodes=1 --out run"));
+    for policy in ["sac", "drift.hlt", "run/policy.onnx"] {
+        let report = json(&sandbox, &format!("run {policy} --env {drift}"));
+        assert_eq!((&report["faults"], &report["mean_return"]), (&0.into(), &10.0.into()));
+    }
+
+    // A range that the user states is not ours to drop.
+    sandbox.write("spec.toml", "observation.high = 1");
+    let stated = "--spec spec.toml";
+    let refused = output(&sandbox, &format!("compile sac --env {drift} {stated} -o no.hlt"));
+    assert_fails(refused, &["100 of 100 episodes", "(observation_1)"]);
+    assert!(!sandbox.path("no.hlt").exists());
+    assert_eq!(json(&sandbox, &format!("run sac --env {drift} {stated}"))["mean_return"], 5.0);
+}
+
+#[test]
+fn episodes_run_to_their_end_on_gymnasium_0_29() {
+    let (sandbox, policy) = (Sandbox::new(), in_project("models/pendulum/policy.onnx"));
+    let mut run =
+        sandbox.command(&["run", &policy, "--env", "gym:Pendulum-v1", "--episodes", "3", "--json"]);
+    let old = in_project(".tools/gymnasium-0.29");
+    assert!(std::path::Path::new(&old).join("gymnasium").is_dir());
+    run.env("HALTERE_PYTHON", in_project(".tools/python/bin/python")).env("PYTHONPATH", old);
+    let report: Value = serde_json::from_slice(&run.output().unwrap().stdout).unwrap();
+    assert!(report["steps"] == 600 && report["mean_return"].as_f64() > Some(-400.0), "{report}");
 }
 
 #[test]

@@ -3,11 +3,15 @@
 mod compile;
 mod firmware;
 mod flash;
+mod guard;
 mod gym;
+mod hardship;
 mod infer;
 mod learn;
 mod manual;
+mod quantize;
 mod shrink;
+mod stopping;
 mod support;
 mod sweep;
 mod train;

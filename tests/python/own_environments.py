@@ -65,6 +65,29 @@ class Dial(gymnasium.Env):
         return np.zeros(1, "f4"), np.array([self.prize]), False, False, {}
 
 
+class Drift(gymnasium.Env):
+    """Its second observation passes the bounds of its Box, as many environments' do."""
+
+    observation_space = spaces.Box(-1, 1, (3,))
+    action_space = spaces.Box(-2, 2, (1,))
+
+    def reset(self, seed=None, options=None):
+        self.steps = 0
+        return np.zeros(3, "f4"), {}
+
+    def step(self, action):
+        self.steps += 1
+        return np.array([0, self.steps / 4, 0], "f4"), 1.0, self.steps == 10, False, {}
+
+
+def split_pendulum():
+    """Pendulum, seen as a Dict whose sorted keys are not in the order of its numbers."""
+    space = spaces.Dict({"pose": spaces.Box(-1, 1, (2,)), "gyro": spaces.Box(-8, 8, (1,))})
+    return gymnasium.wrappers.TransformObservation(
+        gymnasium.make("Pendulum-v1").unwrapped, lambda it: {"pose": it[:2], "gyro": it[2:]}, space
+    )
+
+
 class Essay(gymnasium.Env):
     observation_space = spaces.Text(10)
     action_space = spaces.Discrete(2)
@@ -73,3 +96,5 @@ class Essay(gymnasium.Env):
 gymnasium.register("Echo-v0", Echo)
 gymnasium.register("Essay-v0", Essay)
 gymnasium.register("Dial-v0", Dial)
+gymnasium.register("Drift-v0", Drift)
+gymnasium.register("Split-v0", split_pendulum, max_episode_steps=200)

@@ -1,8 +1,10 @@
 //! `haltere-train`, to which `haltere train` hands over: arguments and printing.
 
-/// Like `eprintln!`, but the work goes on if nobody is reading.
+/// Like `eprintln!`, but no name commands the terminal, and the work goes on if nobody is reading.
 macro_rules! say {
-    ($($argument:tt)*) => { _ = writeln!(std::io::stderr(), $($argument)*) };
+    ($($argument:tt)*) => {
+        _ = writeln!(std::io::stderr(), "{}", haltere_compiler::printable(&format!($($argument)*)))
+    };
 }
 
 mod shrink_command;
@@ -96,7 +98,8 @@ fn train(arguments: Train) -> Result<ExitCode, Error> {
         describe(&summary)
     };
     // The files are written, and a reader that has gone away wants no more.
-    let _ = writeln!(std::io::stdout(), "{text}");
+    let _ = writeln!(std::io::stdout(), "{}", haltere_compiler::printable(&text));
+    summary.fault_note.inspect(|faults| say!("note: {faults}"));
     if summary.ending == Ending::Interrupted {
         say!("interrupted: add --resume to the same command to continue");
         return Ok(ExitCode::from(INTERRUPTED));

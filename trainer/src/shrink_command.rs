@@ -85,7 +85,8 @@ pub fn run(arguments: Shrink) -> Result<ExitCode, Error> {
     } else {
         format!("{}\nwrote {}", describe(&shrunk), path.display())
     };
-    let _ = writeln!(std::io::stdout(), "{text}");
+    let _ = writeln!(std::io::stdout(), "{}", haltere_compiler::printable(&text));
+    shrunk.fault_note.inspect(|faults| say!("note: with the student, {faults}"));
     Ok(ExitCode::SUCCESS)
 }
 

@@ -20,7 +20,18 @@ pub fn run(sh: &Shell) -> Result<()> {
     lint_python(sh)?;
     check_c_header(sh)?;
     prove_no_panic(sh)?;
-    Ok(cmd!(sh, "cargo test --release --workspace --no-fail-fast").run()?)
+    cmd!(sh, "cargo test --release --workspace --no-fail-fast").run()?;
+    check_released(sh)
+}
+
+/// What users stored and wrote with a release is kept beside the project, as it is large.
+fn check_released(sh: &Shell) -> Result<()> {
+    const TOOL: &str = "../shared/tools/released";
+    if !sh.path_exists(TOOL) {
+        eprintln!("skipped the check of released formats, as there is no {TOOL}");
+        return Ok(());
+    }
+    Ok(cmd!(sh, "{PYTHON} {TOOL} .").run()?)
 }
 
 fn lint_rust(sh: &Shell) -> Result<()> {

@@ -5,6 +5,7 @@
 //! the host, and [`cost::estimate`] bounds what it costs on a chip.
 
 mod allocate;
+pub mod binding;
 pub mod cost;
 mod curve;
 mod emit;
@@ -15,7 +16,7 @@ mod quantize;
 mod runner;
 mod write;
 
-pub use quantize::{Replay, worst_error};
+pub use quantize::{Coverage, Replay, worst_error};
 pub use runner::{ImageBuffer, Runner};
 pub use write::repair_checksum;
 

@@ -28,6 +28,7 @@ impl ImageBuffer {
 struct Loaded<'a> {
     image: Image<'a>,
     scratch: Vec<f32>,
+    range: Range,
 }
 
 self_cell::self_cell!(
@@ -48,7 +49,7 @@ impl Runner {
             let image = Image::verify(buffer.bytes())?;
             let mut scratch = vec![0.0; image.scratch_len()];
             Policy::new_raw(image, &mut scratch)?;
-            Ok(Loaded { image, scratch })
+            Ok(Loaded { image, scratch, range: Range::Calibrated })
         });
         owned.map(Self)
     }
@@ -63,7 +64,14 @@ impl Runner {
 
     /// As [`Policy::step`].
     pub fn step(&mut self, observation: &[f32], action: &mut [f32]) -> Result<Range, Fault> {
-        self.with_policy(|policy| policy.step(observation, action))
+        let range = self.with_policy(|policy| policy.step(observation, action))?;
+        self.0.with_dependent_mut(|_, loaded| loaded.range = range);
+        Ok(range)
+    }
+
+    /// What the last [`step`](Self::step) gave.
+    pub fn range(&self) -> Range {
+        self.0.borrow_dependent().range
     }
 
     /// As [`Policy::reset`].

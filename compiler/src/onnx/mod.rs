@@ -16,6 +16,9 @@ use tract_onnx::pb::{GraphProto, ModelProto, NodeProto, ValueInfoProto, type_pro
 use crate::net::DataType;
 use crate::{Error, Spec, limits};
 
+/// A later opset may give an operator another meaning, and no test has compared those.
+pub const NEWEST_OPSET: i64 = 29;
+
 /// A graph, and what the file says about it.
 pub struct Model {
     pub graph: GraphProto,
@@ -65,6 +68,7 @@ impl Model {
             None if model.opset_import.is_empty() => return Err(not_onnx("it names no opset")),
             None => 13,
             Some(old @ ..9) => return Err(Error::OldOpset(old)),
+            Some(new) if new > NEWEST_OPSET => return Err(Error::NewOpset(new)),
             Some(version) => version,
         };
         limits::NODES.check(graph.node.len())?;

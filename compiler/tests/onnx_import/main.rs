@@ -1,5 +1,6 @@
 //! The compiler, from ONNX bytes to the actions of the image.
 
+mod binding;
 mod cases;
 mod cost;
 mod graph;

@@ -176,3 +176,14 @@ fn mutated_exports_never_panic() {
         }
     }
 }
+
+#[test]
+fn an_opset_that_has_not_been_checked_is_refused() {
+    let at = |version| {
+        let mut model = Graph::identity(1).model();
+        model.opset_import[0].version = version;
+        haltere_compiler::compile_bytes(&model.encode_to_vec(), &Default::default())
+    };
+    assert!(at(29).is_ok());
+    assert_refused(at(30), &["opset 30", "29", "older opset"]);
+}

@@ -29,7 +29,7 @@ pub struct Board {
     pub damaged_bytes: u32,
     /// The device resets after it has served this many more frames, and its reply is lost.
     pub reset_after: Option<u32>,
-    queues: Queues,
+    pub queues: Queues,
     rng: Xoshiro256PlusPlus,
 }
 
@@ -57,6 +57,10 @@ impl Board {
     pub fn run_period(&mut self) {
         self.rig.wait(self.agent.control().unwrap().slack_us());
         while self.agent.poll(&mut self.queues) {}
+    }
+
+    pub fn run_for(&mut self, periods: usize) {
+        (0..periods).for_each(|_| self.run_period());
     }
 
     pub fn mode(&self) -> Mode {

@@ -6,6 +6,7 @@ mod chip;
 #[path = "../../../runtime/control/tests/control/fixtures.rs"]
 mod fixtures;
 mod robot;
+mod stopping;
 mod updates;
 
 use haltere_agent::Refusal;

@@ -1,13 +1,15 @@
+use haltere_agent::protocol::{Purpose, Request};
 use haltere_agent::storage::StorageError;
-use haltere_agent::{Adapt, Refusal, learning, protocol::Request};
+use haltere_agent::{Adapt, Refusal, learning};
 use haltere_control::{Fault, Mode};
+use haltere_device::Error;
 
 use crate::bench::Bench;
 use crate::chip::TEARS;
-use crate::fixtures::{SAFE, image};
+use crate::fixtures::{SAFE, image, unnamed_image};
 use crate::refusal;
 
-fn armed(configure: impl FnOnce(&mut haltere_agent::Config)) -> Bench {
+pub fn armed(configure: impl FnOnce(&mut haltere_agent::Config)) -> Bench {
     let bench = Bench::new(configure);
     bench.connect().flash(&image(1.0, 1)).unwrap();
     bench.board().agent.arm().unwrap();
@@ -16,7 +18,7 @@ fn armed(configure: impl FnOnce(&mut haltere_agent::Config)) -> Bench {
 }
 
 /// The different commands so far, in order.
-fn commands(bench: &Bench) -> Vec<f32> {
+pub fn commands(bench: &Bench) -> Vec<f32> {
     let mut commands = bench.board().rig.commands.take();
     commands.dedup();
     commands
@@ -76,8 +78,8 @@ fn an_update_and_a_rollback_take_over_between_steps_and_miss_no_deadline() {
     let bench = armed(|_| {});
     let mut device = bench.connect();
     let erases = bench.board().chip.erases.get();
-    device.flash(&image(1.5, 600)).unwrap();
-    device.roll_back().unwrap();
+    device.flash_while_armed(&image(1.5, 600)).unwrap();
+    device.roll_back_while_armed().unwrap();
     bench.board().run_period();
     assert_eq!(commands(&bench), [0.5, 0.75, 0.5]);
     assert_eq!(missed_deadlines(&bench), 0);
@@ -85,14 +87,67 @@ fn an_update_and_a_rollback_take_over_between_steps_and_miss_no_deadline() {
 }
 
 #[test]
+fn a_driving_policy_is_replaced_only_by_leave() {
+    let bench = Bench::new(|_| {});
+    let (mut device, next) = (bench.connect(), image(1.5, 1));
+    device.flash(&image(2.0, 1)).unwrap();
+    device.flash(&image(1.0, 1)).unwrap();
+    // Arming in the middle of an update is no way round.
+    let begin = Request::Begin { purpose: Purpose::Store, len: next.len() as u32 };
+    device.call::<()>(&begin).unwrap();
+    device.call::<u32>(&Request::Write { offset: 0, bytes: &next }).unwrap();
+    bench.board().agent.arm().unwrap();
+    commands(&bench);
+    for request in [Request::Finish, begin, Request::RollBack] {
+        assert_eq!(refusal(device.call::<()>(&request)), Refusal::Armed);
+    }
+    assert!(matches!(device.flash(&next), Err(Error::Driving)));
+    assert!(matches!(device.roll_back(), Err(Error::Driving)));
+    assert_eq!(commands(&bench), [0.5]);
+
+    // A policy that only shadows moves nothing.
+    device.set_mode(Mode::Shadow).unwrap();
+    device.flash(&next).unwrap();
+}
+
+#[test]
+fn a_policy_without_names_never_takes_over_unless_the_robot_was_armed_with_it() {
+    let bench = armed(|_| {});
+    let (mut device, unnamed) = (bench.connect(), unnamed_image(-1.0));
+    assert_eq!(refusal(device.flash_while_armed(&unnamed)), Refusal::Unnamed);
+    let len = unnamed.len() as u32;
+    device.call::<()>(&Request::Begin { purpose: Purpose::StoreWhileArmed, len }).unwrap();
+    let mut offset = 0;
+    while let Some(bytes) = unnamed.get(offset as usize..).filter(|rest| !rest.is_empty()) {
+        offset += device.call::<u32>(&Request::Write { offset, bytes }).unwrap();
+    }
+    assert_eq!(refusal(device.call::<()>(&Request::Finish)), Refusal::Unnamed);
+    assert_eq!(commands(&bench), [0.5]);
+
+    device.set_mode(Mode::Disarmed).unwrap();
+    device.flash(&unnamed).unwrap();
+    device.set_mode(Mode::Armed).unwrap();
+    device.flash_while_armed(&image(1.5, 1)).unwrap();
+    device.roll_back_while_armed().unwrap();
+    bench.board().run_period();
+    assert_eq!(commands(&bench), [0.5, SAFE, -0.5, 0.75, -0.5]);
+
+    // Nor does one come back by a rollback.
+    device.flash_while_armed(&image(1.5, 1)).unwrap();
+    device.set_mode(Mode::Disarmed).unwrap();
+    device.set_mode(Mode::Armed).unwrap();
+    assert_eq!(refusal(device.roll_back_while_armed()), Refusal::Unnamed);
+}
+
+#[test]
 fn an_update_that_would_stall_the_loop_is_refused() {
     let bench = armed(|config| config.speed = None);
-    assert_eq!(refusal(bench.connect().flash(&image(1.5, 1))), Refusal::NoTime);
+    assert_eq!(refusal(bench.connect().flash_while_armed(&image(1.5, 1))), Refusal::NoTime);
 
     let bench = armed(|_| {});
     let mut device = bench.connect();
-    assert_eq!(refusal(device.flash(&image(1.5, 3000))), Refusal::NoTime);
-    let last = (0..100).map(|_| device.flash(&image(1.0, 1400))).find(Result::is_err);
+    assert_eq!(refusal(device.flash_while_armed(&image(1.5, 3000))), Refusal::NoTime);
+    let last = (0..100).map(|_| device.flash_while_armed(&image(1.0, 1400))).find(Result::is_err);
     assert_eq!(refusal(last.unwrap()), StorageError::NoErasedRoom.into());
     assert_eq!((commands(&bench), missed_deadlines(&bench)), (vec![0.5], 0));
 }
@@ -147,21 +202,18 @@ fn learning_that_cannot_be_saved_is_refused_or_reported() {
         device.status().unwrap().control.unwrap().learning_trouble
     };
     assert_eq!(trouble(&mut device), Some(StorageError::NoErasedRoom.into()));
-    // Disarming is acknowledged before the slow save.
-    let erases = bench.board().chip.erases.get();
     device.set_mode(Mode::Disarmed).unwrap();
-    assert_eq!(bench.board().chip.erases.get(), erases);
     bench.board().run_period();
     assert_eq!(trouble(&mut device), None);
 }
 
-const ADAPT: Adapt = Adapt { bounds: &[0.25], save_every_steps: 500, seed: 1 };
+pub const ADAPT: Adapt = Adapt { bounds: &[0.25], save_every_steps: 500, seed: 1 };
 
-fn learned_steps(bench: &Bench) -> u32 {
+pub fn learned_steps(bench: &Bench) -> u32 {
     bench.board().agent.adaptation().unwrap().steps
 }
 
-fn learned_steps_after_reset(bench: &Bench) -> u32 {
+pub fn learned_steps_after_reset(bench: &Bench) -> u32 {
     bench.board().reset();
     bench.board().agent.arm().unwrap();
     learned_steps(bench)
@@ -182,7 +234,7 @@ fn learning_is_off_until_firmware_states_a_bound_and_then_keeps_it() {
     // That was saved while armed.
     assert!(learned_steps_after_reset(&bench) >= 490);
 
-    bench.connect().flash(&image(1.5, 1)).unwrap();
+    bench.connect().flash_while_armed(&image(1.5, 1)).unwrap();
     assert!(learned_steps(&bench) < 10, "another policy starts afresh");
 }
 
@@ -199,7 +251,12 @@ fn storing_the_running_policy_again_keeps_what_is_not_yet_saved() {
         let (mut device, mut steps) = (bench.connect(), learned_steps(&bench));
         assert!((90..ADAPT.save_every_steps).contains(&steps));
         for update in 0..4 {
-            if update == 1 { device.roll_back() } else { device.flash(&same) }.unwrap();
+            if update == 1 {
+                device.roll_back_while_armed()
+            } else {
+                device.flash_while_armed(&same)
+            }
+            .unwrap();
             assert!(learned_steps(&bench) > steps);
             steps = learned_steps(&bench);
         }

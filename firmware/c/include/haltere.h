@@ -14,7 +14,7 @@
 #include <stdint.h>
 
 // A guard's memory is this many floats for each observation, plus the next for each action.
-#define HALTERE_GUARD_FLOATS_PER_OBSERVATION 16
+#define HALTERE_GUARD_FLOATS_PER_OBSERVATION 21
 
 // See above.
 #define HALTERE_GUARD_FLOATS_PER_ACTION 21
@@ -54,6 +54,9 @@ typedef struct {
   float safe;
   // For an action, the largest change in one second, or 0 for no limit.
   float max_rate;
+  // For an observation that never stands still, as a gyro's, how many identical readings are a
+  // fault. 0 for one that may, as an encoder's.
+  uint16_t frozen_after;
 } haltere_channel;
 
 // The observations that the firmware provides and the actions that it takes, in order.
@@ -189,7 +192,7 @@ typedef struct {
 // The guard is disarmed.
 #define HALTERE_DISARMED 16
 
-// The observation is too old.
+// The observation is too old, or is stamped far in the future.
 #define HALTERE_STALE_OBSERVATION 17
 
 // An observation is not finite.
@@ -201,7 +204,7 @@ typedef struct {
 // An action is not finite.
 #define HALTERE_NON_FINITE_ACTION 20
 
-// Too many deadlines in a row were missed.
+// Too many deadlines were missed, in a row or close together.
 #define HALTERE_MISSED_DEADLINES 21
 
 // A value inside the policy overflowed, or was a bad index.
@@ -218,6 +221,15 @@ typedef struct {
 
 // The step came over half a period early, so the last action was repeated. The guard stays armed.
 #define HALTERE_TOO_EARLY 26
+
+// `now_us` has stopped, or does not count microseconds.
+#define HALTERE_CLOCK_STOPPED 27
+
+// An observation that never stands still has done so.
+#define HALTERE_FROZEN_OBSERVATION 28
+
+// The quantised policy keeps meeting values beyond its calibration.
+#define HALTERE_SATURATED 29
 
 #ifdef __cplusplus
 extern "C" {

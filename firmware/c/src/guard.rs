@@ -9,7 +9,7 @@ use crate::policy::haltere_policy;
 use crate::status::*;
 
 /// A guard's memory is this many floats for each observation, plus the next for each action.
-pub const HALTERE_GUARD_FLOATS_PER_OBSERVATION: usize = 16;
+pub const HALTERE_GUARD_FLOATS_PER_OBSERVATION: usize = 21;
 /// See above.
 pub const HALTERE_GUARD_FLOATS_PER_ACTION: usize = 21;
 

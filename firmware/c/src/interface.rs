@@ -27,6 +27,9 @@ pub struct haltere_channel {
     pub safe: f32,
     /// For an action, the largest change in one second, or 0 for no limit.
     pub max_rate: f32,
+    /// For an observation that never stands still, as a gyro's, how many identical readings are a
+    /// fault. 0 for one that may, as an encoder's.
+    pub frozen_after: u16,
 }
 
 /// The observations that the firmware provides and the actions that it takes, in order.
@@ -73,6 +76,7 @@ unsafe fn convert(
                 discrete: channel.discrete,
                 safe: channel.has_safe.then_some(channel.safe),
                 max_rate: (channel.max_rate != 0.0).then_some(channel.max_rate),
+                frozen_after: channel.frozen_after,
             }));
         }
         input(room.cast(), count)

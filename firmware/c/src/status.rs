@@ -42,7 +42,7 @@ pub const HALTERE_BAD_LIMITS: haltere_status = 14;
 pub const HALTERE_NO_PERIOD: haltere_status = 15;
 /// The guard is disarmed.
 pub const HALTERE_DISARMED: haltere_status = 16;
-/// The observation is too old.
+/// The observation is too old, or is stamped far in the future.
 pub const HALTERE_STALE_OBSERVATION: haltere_status = 17;
 /// An observation is not finite.
 pub const HALTERE_NON_FINITE_OBSERVATION: haltere_status = 18;
@@ -50,7 +50,7 @@ pub const HALTERE_NON_FINITE_OBSERVATION: haltere_status = 18;
 pub const HALTERE_OBSERVATION_OUT_OF_RANGE: haltere_status = 19;
 /// An action is not finite.
 pub const HALTERE_NON_FINITE_ACTION: haltere_status = 20;
-/// Too many deadlines in a row were missed.
+/// Too many deadlines were missed, in a row or close together.
 pub const HALTERE_MISSED_DEADLINES: haltere_status = 21;
 /// A value inside the policy overflowed, or was a bad index.
 pub const HALTERE_POLICY_FAULT: haltere_status = 22;
@@ -62,6 +62,12 @@ pub const HALTERE_BAD_SAVED_STATE: haltere_status = 24;
 pub const HALTERE_OTHER_POLICY: haltere_status = 25;
 /// The step came over half a period early, so the last action was repeated. The guard stays armed.
 pub const HALTERE_TOO_EARLY: haltere_status = 26;
+/// `now_us` has stopped, or does not count microseconds.
+pub const HALTERE_CLOCK_STOPPED: haltere_status = 27;
+/// An observation that never stands still has done so.
+pub const HALTERE_FROZEN_OBSERVATION: haltere_status = 28;
+/// The quantised policy keeps meeting values beyond its calibration.
+pub const HALTERE_SATURATED: haltere_status = 29;
 
 /// A short description of a status. Never null.
 #[unsafe(no_mangle)]
@@ -94,6 +100,9 @@ pub extern "C" fn haltere_status_text(status: haltere_status) -> *const c_char {
         HALTERE_BAD_SAVED_STATE => c"bad saved state",
         HALTERE_OTHER_POLICY => c"other policy",
         HALTERE_TOO_EARLY => c"too early",
+        HALTERE_CLOCK_STOPPED => c"clock stopped",
+        HALTERE_FROZEN_OBSERVATION => c"frozen observation",
+        HALTERE_SATURATED => c"saturated",
         _ => c"unknown status",
     };
     text.as_ptr()
@@ -143,11 +152,17 @@ pub fn of_fault(fault: Fault) -> haltere_status {
     match fault {
         // To the guard, a missing or wrongly sized observation is a failed sensor.
         Fault::SensorFailed | Fault::WrongLength { .. } => HALTERE_WRONG_LENGTH,
-        Fault::StaleObservation { .. } => HALTERE_STALE_OBSERVATION,
+        Fault::StaleObservation { .. } | Fault::FutureObservation { .. } => {
+            HALTERE_STALE_OBSERVATION
+        }
+        Fault::ClockStopped => HALTERE_CLOCK_STOPPED,
+        Fault::FrozenObservation { .. } => HALTERE_FROZEN_OBSERVATION,
+        Fault::Saturated => HALTERE_SATURATED,
+        Fault::HostSilent => HALTERE_DISARMED,
         Fault::NonFiniteObservation { .. } => HALTERE_NON_FINITE_OBSERVATION,
         Fault::ObservationOutOfRange { .. } => HALTERE_OBSERVATION_OUT_OF_RANGE,
         Fault::NonFiniteAction { .. } => HALTERE_NON_FINITE_ACTION,
-        Fault::MissedDeadlines { .. } => HALTERE_MISSED_DEADLINES,
+        Fault::MissedDeadlines { .. } | Fault::WrongRate => HALTERE_MISSED_DEADLINES,
         Fault::OtherPolicy => HALTERE_OTHER_POLICY,
         Fault::OtherLearner => HALTERE_CANNOT_LEARN,
         Fault::NoPolicy => HALTERE_NOT_INITIALISED,

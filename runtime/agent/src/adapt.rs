@@ -1,26 +1,17 @@
-//! The stored policy on the robot: acting, adapting to the real plant, and saving what is learned.
+//! The stored policy on the robot: acting, and adapting to the real plant.
 
 use haltere_control::{Actor, Adaptive, Clock, Fault, Feedback, Robot};
 use haltere_learn::{Learner, Settings, Status};
 use haltere_runtime::{Image, Range};
 
 use crate::agent::Device;
-use crate::learning::{self, in_pieces};
-use crate::storage::{Erase, StorageError, Store};
+use crate::storage::StorageError;
 use crate::workspace::{Parts, User, Workspace};
-use crate::{MappedFlash, Refusal};
-
-/// How far the robot's learning is from being safe in flash.
-#[derive(Default)]
-pub(crate) struct Saving {
-    unsaved_steps: u32,
-    /// The bytes written of a save that is under way. Learning waits, so that they all agree.
-    written: Option<u32>,
-}
+use crate::{MappedFlash, Refusal, learning};
 
 impl Workspace<'_> {
     /// Lends `work` the policy and its learner, if both are there.
-    fn with_learner<T>(&mut self, work: impl FnOnce(Adaptive) -> T) -> Option<T> {
+    pub fn with_learner<T>(&mut self, work: impl FnOnce(Adaptive) -> T) -> Option<T> {
         let Parts { policy, rest, learning, .. } = self.parts();
         let policy = &mut policy?;
         let lend = |learner: &mut Learner, rng: &mut _, _: &mut _| {
@@ -36,7 +27,8 @@ impl Workspace<'_> {
 
 impl Actor for Workspace<'_> {
     fn image(&self) -> Option<Image<'_>> {
-        self.loaded()
+        // Nothing is taken from a policy that the host is trying, not even its safe action.
+        self.loaded().filter(|_| self.user == User::Robot)
     }
 
     fn act(
@@ -100,44 +92,5 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
     pub fn adaptation(&mut self) -> Option<Status> {
         let on_robot = self.workspace.user == User::Robot;
         on_robot.then(|| self.workspace.with_learner(|it| it.learner.status()))?
-    }
-
-    /// Saves as much as there is time for, if a save is due: at intervals, and once disarmed.
-    pub fn keep_learned(&mut self) {
-        let Saving { unsaved_steps, written } = self.workspace.saving;
-        let Some(adapt) = self.config.adapt else { return };
-        let interval = if self.is_armed() { adapt.save_every_steps.max(1) } else { 1 };
-        if written.is_none() && unsaved_steps < interval {
-            return;
-        }
-        let (room, unit) = (self.budget().programmable(), Store::unit::<F>());
-        // The header and the commit mark take a unit each.
-        let Some(room) = (room / unit).checked_sub(2).filter(|&units| units > 0) else { return };
-        let erase = if self.is_armed() { Erase::Nothing } else { Erase::Spare };
-        let (flash, store) = (&mut self.flash, &mut self.learned);
-        let progress =
-            self.workspace.with_learner(|Adaptive { learner, .. }| -> Result<_, StorageError> {
-                let len = learner.saved_len() as u32;
-                if written.is_none() {
-                    store.begin(flash, len, erase)?;
-                    learner.abandon();
-                }
-                let start = written.unwrap_or(0);
-                let end = start.saturating_add(room * unit).min(len);
-                in_pieces(learner, start as usize..end as usize, |at, piece| {
-                    store.write(flash, at, piece)
-                })?;
-                if end < len { Ok(Some(end)) } else { store.commit(flash).map(|()| None) }
-            });
-        match progress {
-            Some(Err(error)) => self.learning_trouble = Some(error.into()),
-            Some(Ok(None)) => self.learning_trouble = None,
-            _ => {}
-        }
-        self.workspace.saving = match progress {
-            Some(Ok(written)) => Saving { unsaved_steps: 0, written },
-            // With no erased room, it is tried again after the next interval, or once disarmed.
-            _ => Saving { unsaved_steps: (erase == Erase::Nothing).into(), written: None },
-        };
     }
 }

@@ -3,17 +3,19 @@
 use haltere_control::{Clock, ControlLoop, Mode, NoRobot, Robot};
 use haltere_runtime::{Image, LoadError};
 
+use crate::arming::Arming;
 use crate::config::Budget;
-use crate::link::Link;
-use crate::storage::{Erase, StorageError, Store};
+use crate::link::{Link, Traffic};
+use crate::storage::{StorageError, Store};
 use crate::update::Upload;
-use crate::workspace::{User, Workspace};
+use crate::workspace::Workspace;
 use crate::{Config, MappedFlash, Port, Refusal};
 
 /// Answers the link, keeps policies in flash and, given a robot, runs the stored one on it.
 ///
 /// It boots disarmed. While armed, it serves at most one request a period, straight after a step,
-/// and only if [`Config::speed`] says that the work fits before the next.
+/// and only if [`Config::speed`] says that the work fits before the next. Disarming waits for
+/// nothing.
 pub struct Agent<'m, F, R = NoRobot, C = NoRobot> {
     link: Link<'m>,
     device: Device<'m, F, R, C>,
@@ -29,7 +31,9 @@ pub(crate) struct Device<'m, F, R, C> {
     pub learned: Store,
     /// The id and length of the current policy.
     pub stored: Option<Result<(u32, u32), LoadError>>,
+    pub stored_period_us: Option<u32>,
     pub control: Option<ControlLoop<'m, R, C>>,
+    pub arming: Arming,
     /// Why the robot's learner last failed to start, resume or save.
     pub learning_trouble: Option<Refusal>,
     pub upload: Option<Upload>,
@@ -52,7 +56,8 @@ impl<'m, F: MappedFlash> Agent<'m, F> {
 }
 
 impl<'m, F: MappedFlash, R: Robot, C: Clock> Agent<'m, F, R, C> {
-    /// As [`Agent::new`], with a control loop that is disarmed.
+    /// As [`Agent::new`], with a control loop that is disarmed. It commands the safe action at once:
+    /// the firmware's, or else the stored policy's.
     pub fn with_robot(
         config: Config,
         flash: F,
@@ -69,21 +74,26 @@ impl<'m, F: MappedFlash, R: Robot, C: Clock> Agent<'m, F, R, C> {
         flash: F,
         memory: &'m mut [f32],
         link_buffer: &'m mut [u8],
-        control: Option<ControlLoop<'m, R, C>>,
+        mut control: Option<ControlLoop<'m, R, C>>,
     ) -> Result<Self, Refusal> {
         let Config { policies, learned, .. } = config;
         if policies.start.max(learned.start) < policies.end().min(learned.end()) {
             return Err(StorageError::Layout.into());
         }
         let policies = Store::mount(&flash, policies)?;
-        let stored = policies.current(&flash).map(|bytes| Image::verify(bytes).map(identity));
+        let stored = policies.current(&flash).map(Image::verify);
+        if let (Some(Ok(image)), Some(control)) = (&stored, &mut control) {
+            control.adopt_safe_action(image);
+        }
         let device = Device {
             config,
+            stored_period_us: stored.and_then(|image| image.ok()?.period_us()),
+            stored: stored.map(|image| image.map(identity)),
+            arming: Arming::default(),
             workspace: Workspace::new(memory),
             learned: Store::mount(&flash, learned)?,
             flash,
             policies,
-            stored,
             control,
             learning_trouble: None,
             upload: None,
@@ -97,17 +107,23 @@ impl<'m, F: MappedFlash, R: Robot, C: Clock> Agent<'m, F, R, C> {
     /// Returns false if there is nothing to do until a byte arrives or the next step is due.
     pub fn poll(&mut self, port: &mut impl Port) -> bool {
         let device = &mut self.device;
-        let stepped = device.control.as_mut().is_some_and(|it| it.poll(&mut device.workspace));
-        let busy = self.link.pump(port);
-        // A save while disarmed can take seconds, so the reply to `disarm` goes out first.
-        if stepped && (device.is_armed() || !busy) {
-            device.keep_learned();
+        let stepped = device.run_loop();
+        let traffic = self.link.pump(port);
+        if let Traffic::Disarm { tag } = traffic {
+            self.link.confirm(tag, device.set_mode(Mode::Disarmed));
+            return true;
         }
-        if !self.link.has_request() || (device.is_armed() && !stepped) {
-            return busy;
+        if device.is_armed() && !stepped {
+            return traffic == Traffic::Busy;
+        }
+        let is_saving = device.save_in_time();
+        if !self.link.has_request() {
+            return is_saving || traffic == Traffic::Busy;
         }
         let max_payload = self.link.max_payload() as u32;
-        self.link.serve(|request, reply| device.serve(request, reply, max_payload));
+        if self.link.serve(|request, reply| device.serve(request, reply, max_payload)) {
+            device.note_host();
+        }
         true
     }
 
@@ -126,11 +142,14 @@ impl<'m, F: MappedFlash, R: Robot, C: Clock> Agent<'m, F, R, C> {
         self.device.set_mode(Mode::Manual)
     }
 
-    /// Commands the safe action, and then saves what the robot has learned.
+    /// Commands the safe action, and goes on stepping while it saves what the robot has learned. A
+    /// save that needs an erase is left for [`poll`](Self::poll), once the robot is at rest.
     pub fn disarm(&mut self) {
         // Firmware with no robot has nothing to disarm.
         _ = self.device.set_mode(Mode::Disarmed);
-        self.device.keep_learned();
+        while self.device.save_in_time() {
+            self.device.run_loop();
+        }
     }
 
     /// How the robot's learner is doing, if it is running.
@@ -164,15 +183,6 @@ pub(crate) fn identity(image: Image) -> (u32, u32) {
 }
 
 impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
-    /// Shadow and manual mode count: something is being controlled, so the loop must not stall.
-    pub fn is_armed(&self) -> bool {
-        self.control.as_ref().is_some_and(|control| control.mode() != Mode::Disarmed)
-    }
-
-    pub fn require_disarmed(&self) -> Result<(), Refusal> {
-        if self.is_armed() { Err(Refusal::Armed) } else { Ok(()) }
-    }
-
     pub fn budget(&self) -> Budget {
         match self.control.as_ref().filter(|_| self.is_armed()) {
             Some(control) => Budget::Between(self.config.speed, control.slack_us()),
@@ -187,34 +197,5 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
         // SAFETY: the current version is never erased, and whatever replaces it is loaded at once.
         unsafe { self.workspace.adopt(image, self.config.weights_in_ram) }?;
         self.workspace.self_test(false)
-    }
-
-    pub fn set_mode(&mut self, mode: Mode) -> Result<(), Refusal> {
-        if self.control.is_some() && mode != Mode::Disarmed && !self.is_armed() {
-            self.prepare_to_arm()?;
-        }
-        let control = self.control.as_mut().ok_or(Refusal::NoRobot)?;
-        match mode {
-            Mode::Disarmed => control.disarm(),
-            Mode::Manual => control.manual()?,
-            Mode::Armed => control.arm(&mut self.workspace)?,
-            Mode::Shadow => control.shadow(&mut self.workspace)?,
-        }
-        Ok(())
-    }
-
-    fn prepare_to_arm(&mut self) -> Result<(), Refusal> {
-        if self.workspace.user != User::Robot {
-            self.load_stored()?;
-            self.start_adapting()?;
-            self.workspace.user = User::Robot;
-        }
-        // Updates and saves then have erased flash to use while armed.
-        self.policies.prepare(&mut self.flash, Erase::Unused)?;
-        if self.config.adapt.is_some() {
-            self.keep_learned();
-            self.learned.prepare(&mut self.flash, Erase::Spare)?;
-        }
-        Ok(())
     }
 }

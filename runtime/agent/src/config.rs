@@ -1,5 +1,7 @@
 //! What firmware tells the agent about its board, and what it permits.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Slots;
 
 /// Start from [`Config::new`], and change the fields that you need.
@@ -28,6 +30,16 @@ pub struct Config {
     pub speed: Option<Speed>,
     /// Without it, nothing is learned on the robot, and nothing learned elsewhere is used there.
     pub adapt: Option<Adapt>,
+    /// If set, an armed robot that hears nothing from the host for this long disarms.
+    /// `haltere arm` then stays, and keeps talking.
+    pub host_timeout_us: Option<u32>,
+    /// How long the robot may take to come to rest once it is disarmed. Until then, the agent starts
+    /// no erase by itself, as that stalls the loop. Default: 10 s.
+    pub settle_us: u32,
+    /// Told on each poll whether to feed the watchdog.
+    pub watchdog: Option<fn(Pulse)>,
+    /// Why the chip last started, for `haltere status`.
+    pub reset_cause: Option<ResetCause>,
 }
 
 impl Config {
@@ -45,8 +57,45 @@ impl Config {
             cycle_counter: None,
             speed: None,
             adapt: None,
+            host_timeout_us: None,
+            settle_us: 10_000_000,
+            watchdog: None,
+            reset_cause: None,
         }
     }
+}
+
+/// What the agent tells the watchdog.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pulse {
+    /// Feed it.
+    Alive,
+    /// The robot is armed, and the loop has not run since the last time. Nothing may feed it.
+    Withheld,
+}
+
+/// Why a chip started. Variants are only ever appended, as the link carries them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs, reason = "each message says it")]
+pub enum ResetCause {
+    #[error("power came on")]
+    PowerOn,
+    #[error("the supply sagged")]
+    BrownOut,
+    #[error("the reset pin")]
+    Pin,
+    #[error("the firmware or a debugger asked for it")]
+    Software,
+    #[error("the watchdog")]
+    Watchdog,
+    #[error("a panic")]
+    Panic,
+    #[error("a HardFault")]
+    HardFault,
+    /// Numbered as in the chip's manual. The core's own exceptions are negative.
+    #[error("interrupt {0}, which has no handler")]
+    UnhandledInterrupt(i16),
 }
 
 /// Leave to adapt the stored policy on the robot, from [`Robot::feedback`](haltere_control::Robot::feedback).

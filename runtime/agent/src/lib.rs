@@ -19,6 +19,7 @@
 
 mod adapt;
 mod agent;
+mod arming;
 mod config;
 mod flash;
 pub mod frame;
@@ -27,12 +28,13 @@ mod link;
 pub mod protocol;
 mod refusal;
 mod requests;
+mod saving;
 pub mod storage;
 mod update;
 mod workspace;
 
 pub use agent::Agent;
-pub use config::{Adapt, Config, Speed};
+pub use config::{Adapt, Config, Pulse, ResetCause, Speed};
 pub use flash::{Change, MappedFlash, RamFlash, Watched};
 pub use link::{Port, Reply, link_buffer_len};
 pub use refusal::Refusal;

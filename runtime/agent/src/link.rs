@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::Refusal;
 use crate::frame::{self, Decoder, Frame, OVERHEAD, VERSION};
+use crate::protocol::DISARM;
 
 /// The most bytes moved each way in one call, so that the link barely delays a step.
 const BURST: usize = 64;
@@ -61,6 +62,17 @@ impl Reply<'_> {
     }
 }
 
+/// What a turn of the link brought.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Traffic {
+    /// There is nothing more to move.
+    Idle,
+    /// There may be.
+    Busy,
+    /// The host asks to disarm, which must be done and then [confirmed](Link::confirm).
+    Disarm { tag: u16 },
+}
+
 pub(crate) struct Link<'m> {
     request: &'m mut [u8],
     /// Kept until the next request, in case the host asks again.
@@ -72,6 +84,12 @@ pub(crate) struct Link<'m> {
     /// The checksum of the last request, and the length of its reply.
     answered: Option<(u32, usize)>,
     unsent: core::ops::Range<usize>,
+    /// Takes a frame that starts while another waits. Only a request to disarm counts then.
+    aside: [u8; DISARM.len() + OVERHEAD],
+    is_aside: bool,
+    is_between_frames: bool,
+    /// The tag and verdict of a request to disarm, until the wire is free for its reply.
+    confirmation: Option<(u16, Result<(), Refusal>)>,
 }
 
 impl<'m> Link<'m> {
@@ -85,41 +103,86 @@ impl<'m> Link<'m> {
         let (wire, rest) = buffer.split_at_mut_checked(third)?;
         let (request, rest) = rest.split_at_mut_checked(payload + OVERHEAD)?;
         let reply = rest.get_mut(..payload).filter(|_| payload >= Self::MIN_PAYLOAD)?;
-        let decoder = Decoder::default();
-        Some(Self { request, reply, wire, decoder, waiting: None, answered: None, unsent: 0..0 })
+        Some(Self {
+            request,
+            reply,
+            wire,
+            decoder: Decoder::default(),
+            waiting: None,
+            answered: None,
+            unsent: 0..0,
+            aside: [0; _],
+            is_aside: false,
+            is_between_frames: true,
+            confirmation: None,
+        })
     }
 
     pub fn max_payload(&self) -> usize {
         self.reply.len()
     }
 
-    /// Moves some bytes, and says whether there may be more to move.
-    pub fn pump(&mut self, port: &mut impl Port) -> bool {
-        let unsent = self.wire.get(self.unsent.clone()).unwrap_or_default();
-        if !unsent.is_empty() {
-            self.unsent.start += port.write(unsent.get(..BURST).unwrap_or(unsent));
-            return true;
+    /// Moves some bytes. It always listens, so a reply that cannot leave blocks no disarming.
+    pub fn pump(&mut self, port: &mut impl Port) -> Traffic {
+        if self.unsent.is_empty()
+            && let Some((tag, verdict)) = self.confirmation.take()
+        {
+            let payload = &mut [0; 4];
+            let payload = postcard::to_slice(&verdict, payload).unwrap_or_default();
+            self.unsent = 0..frame::encode(tag, payload, self.wire).unwrap_or(0);
         }
-        // The host waits for each reply, so whatever follows a waiting request is only a repeat.
-        let discard = self.waiting.is_some();
+        let unsent = self.wire.get(self.unsent.clone()).unwrap_or_default();
+        let is_sending = !unsent.is_empty();
+        if is_sending {
+            self.unsent.start += port.write(unsent.get(..BURST).unwrap_or(unsent));
+        }
         for _ in 0..BURST {
-            let Some(byte) = port.read() else { return false };
-            if !discard && let Some(len) = self.decoder.feed(byte, self.request) {
-                self.waiting = Some(len);
-                break;
+            let Some(byte) = port.read() else {
+                return if is_sending { Traffic::Busy } else { Traffic::Idle };
+            };
+            if let Some(tag) = self.hear(byte) {
+                return Traffic::Disarm { tag };
             }
         }
-        true
+        Traffic::Busy
     }
 
+    /// Takes a byte. If that ends a request to disarm, gives its tag.
+    #[inline]
+    fn hear(&mut self, byte: u8) -> Option<u16> {
+        if core::mem::replace(&mut self.is_between_frames, byte == 0) {
+            self.is_aside = self.waiting.is_some();
+        }
+        let buffer = if self.is_aside { &mut self.aside[..] } else { &mut *self.request };
+        let len = self.decoder.feed(byte, buffer)?;
+        let short = buffer.get(..len).filter(|_| len == DISARM.len() + OVERHEAD);
+        match short.and_then(Frame::parse) {
+            Some(Frame { version: VERSION, payload: DISARM, tag, .. }) => {
+                // What waits is older, and might arm. A host that still wants it sends it again.
+                self.waiting = None;
+                return Some(tag);
+            }
+            // The host waits for each reply, so anything else is only a repeat.
+            _ if self.is_aside => {}
+            _ => self.waiting = Some(len),
+        }
+        None
+    }
+
+    /// Answers a request to disarm, and leaves the last reply for whoever asks for that again.
+    pub fn confirm(&mut self, tag: u16, verdict: Result<(), Refusal>) {
+        self.confirmation = Some((tag, verdict));
+    }
+
+    /// Whether a frame waits, and the wire is free for its reply.
     pub fn has_request(&self) -> bool {
-        self.waiting.is_some()
+        self.waiting.is_some() && self.unsent.is_empty() && self.confirmation.is_none()
     }
 
-    /// Answers the waiting frame, through `handle` if it is a new request.
-    pub fn serve(&mut self, handle: impl FnOnce(&[u8], &mut Reply) -> Result<(), Refusal>) {
-        let decoded = self.waiting.take().and_then(|len| self.request.get(..len));
-        let (tag, len) = match (decoded.and_then(Frame::parse), self.answered) {
+    /// Answers the waiting frame, through `handle` if it is a new request. Says if it was whole.
+    pub fn serve(&mut self, handle: impl FnOnce(&[u8], &mut Reply) -> Result<(), Refusal>) -> bool {
+        let frame = self.waiting.take().and_then(|len| Frame::parse(self.request.get(..len)?));
+        let (tag, len) = match (frame, self.answered) {
             (None, _) => (0, 0),
             (Some(frame), _) if frame.version != VERSION => (frame.tag, 0),
             (Some(frame), Some((checksum, len))) if frame.checksum == checksum => (frame.tag, len),
@@ -137,5 +200,6 @@ impl<'m> Link<'m> {
         };
         let payload = self.reply.get(..len).unwrap_or_default();
         self.unsent = 0..frame::encode(tag, payload, self.wire).unwrap_or(0);
+        frame.is_some()
     }
 }

@@ -30,7 +30,7 @@ pub enum Request<'a> {
     },
     /// Verifies and self-tests the upload, stores it if that was its purpose, and runs it.
     Finish,
-    /// Returns to the policy that was stored before this one.
+    /// Returns to the policy that was stored before this one, unless a policy is driving.
     RollBack,
     /// Reply: as many bytes of the stored image as fit.
     Read {
@@ -51,7 +51,7 @@ pub enum Request<'a> {
         /// Whole rows. Numbers are little-endian `f32`, here and in the reply.
         observations: &'a [u8],
     },
-    /// Arms, shadows or disarms.
+    /// Arms, shadows or disarms. Disarming needs no [`Hello`](Self::Hello), and waits for nothing.
     SetMode(Mode),
     /// Reply: `Option<Channel>`, counting the firmware's observations and then its actions.
     Channel {
@@ -67,7 +67,29 @@ pub enum Request<'a> {
     },
     /// Learning on a plant that the host simulates.
     Learn(#[serde(borrow)] crate::learning::Request<'a>),
+    /// Reply: [`Details`].
+    Details,
+    /// Does the slow part of arming, and moves nothing. Reply: a `u32`, the ticket for
+    /// [`Arm`](Self::Arm).
+    Prepare,
+    /// As [`SetMode`](Self::SetMode), unless the device was told to disarm since it gave the ticket.
+    Arm {
+        /// Who is to drive.
+        mode: Mode,
+        /// From [`Prepare`](Self::Prepare).
+        ticket: u32,
+    },
+    /// As [`RollBack`](Self::RollBack), even if a policy is driving.
+    RollBackWhileArmed,
+    /// Tells the loaded policy and the learner what the host's guard made of their last action.
+    Applied {
+        /// Little-endian `f32`s.
+        action: &'a [u8],
+    },
 }
+
+/// The payload of `SetMode(Mode::Disarmed)`, which the link knows on sight.
+pub const DISARM: &[u8] = &[10, 0];
 
 /// A whole number of programming units on any supported flash.
 pub const PIECE_MULTIPLE: usize = 64;
@@ -78,10 +100,12 @@ pub const ENVELOPE: usize = 16;
 /// What an uploaded image is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Purpose {
-    /// To replace the stored policy.
+    /// To replace the stored policy, unless that is driving.
     Store,
     /// To run the host's steps. The stored policy, and the one before it, stay.
     Try,
+    /// To replace the stored policy, even if that is driving.
+    StoreWhileArmed,
 }
 
 /// What a device is and has.
@@ -116,6 +140,21 @@ pub struct Status<'a> {
     pub worst_step_cycles: Option<u32>,
     /// Present if the firmware has a robot.
     pub control: Option<Control>,
+}
+
+/// More of what a device is doing. The first release's firmware does not give it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Details {
+    /// Why the chip last started, if its board says.
+    pub reset_cause: Option<crate::ResetCause>,
+    /// The period that the firmware's interface states.
+    pub firmware_period_us: Option<u32>,
+    /// The period that the stored policy states.
+    pub policy_period_us: Option<u32>,
+    /// How long the host may be silent before an armed robot disarms.
+    pub host_timeout_us: Option<u32>,
+    /// Whether the robot has learned something that is not in flash yet.
+    pub unsaved_learning: bool,
 }
 
 /// The state of a control loop.

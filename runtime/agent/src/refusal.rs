@@ -40,4 +40,8 @@ pub enum Refusal {
     Arm(#[from] ArmError),
     #[error(transparent)]
     Learning(#[from] crate::learning::Refusal),
+    #[error("the device was disarmed while it got ready")]
+    Overtaken,
+    #[error("the device is armed, and the policy states no names by which to check its order")]
+    Unnamed,
 }

@@ -4,10 +4,11 @@ use haltere_control::{Clock, Mode, Robot};
 use haltere_runtime::Features;
 
 use crate::agent::Device;
-use crate::learning::Context;
-use crate::protocol::{Control, Info, Purpose, Request, Status};
+use crate::learning::{Context, read_floats};
+use crate::protocol::{Control, Details, Info, Purpose, Request, Status};
+use crate::update::Leave;
 use crate::workspace::{Parts, User};
-use crate::{MappedFlash, Refusal, Reply};
+use crate::{MappedFlash, Pulse, Refusal, Reply};
 
 impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
     pub fn serve(
@@ -17,11 +18,6 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
         max_payload: u32,
     ) -> Result<(), Refusal> {
         let request = postcard::from_bytes(bytes).map_err(|_| Refusal::Malformed)?;
-        let is_quick = matches!(request, Request::Hello | Request::Status | Request::SetMode(_));
-        if !is_quick && !self.is_armed() {
-            // The request may take the memory that the robot has just learned in.
-            self.keep_learned();
-        }
         self.permit(&request)?;
         match request {
             Request::Hello => {
@@ -32,7 +28,8 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
             Request::Begin { purpose, len } => self.begin(purpose, len),
             Request::Write { offset, bytes } => reply.push(&self.write(offset, bytes)?),
             Request::Finish => self.finish(),
-            Request::RollBack => self.roll_back(),
+            Request::RollBack => self.roll_back(Leave::UnlessDriving),
+            Request::RollBackWhileArmed => self.roll_back(Leave::Always),
             Request::Read { offset, len } => {
                 let image = self.policies.current(&self.flash).ok_or(Refusal::NoPolicy)?;
                 reply.push_piece(image, offset, len)
@@ -43,7 +40,14 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
                 Ok(())
             }
             Request::Step { reset, observations } => self.step(reset, observations, reply),
-            Request::SetMode(mode) => self.set_mode(mode),
+            Request::Applied { action } => self.set_applied(action),
+            Request::Details => reply.push(&self.details()),
+            Request::Prepare => {
+                self.prepare_to_arm()?;
+                reply.push(&self.arming.ticket)
+            }
+            Request::Arm { ticket, .. } if ticket != self.arming.ticket => Err(Refusal::Overtaken),
+            Request::SetMode(mode) | Request::Arm { mode, .. } => self.set_mode(mode),
             Request::Channel { index } => {
                 let interface = self.control.as_ref().ok_or(Refusal::NoRobot)?.robot().interface();
                 let mut channels = interface.observations.iter().chain(interface.actions);
@@ -68,20 +72,29 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
     /// What the link may ask, in this state and by this firmware's leave.
     fn permit(&mut self, request: &Request) -> Result<(), Refusal> {
         match request {
-            Request::Hello | Request::SetMode(Mode::Disarmed) => Ok(()),
+            Request::Hello => Ok(()),
             _ if !self.greeted => Err(Refusal::Restarted),
-            Request::Begin { purpose: Purpose::Store, .. }
+            Request::Begin { purpose: Purpose::Store | Purpose::StoreWhileArmed, .. }
             | Request::RollBack
+            | Request::RollBackWhileArmed
             | Request::Read { .. }
                 if !self.config.updates =>
             {
                 Err(Refusal::UpdatesOff)
             }
-            Request::SetMode(_) if self.control.is_some() && !self.config.remote_arming => {
+            Request::SetMode(_) | Request::Prepare | Request::Arm { .. }
+                if self.control.is_some() && !self.config.remote_arming =>
+            {
                 Err(Refusal::RemoteArmingOff)
             }
-            Request::UseStored | Request::Unload | Request::Step { .. } | Request::Learn(_) => {
+            Request::UseStored
+            | Request::Unload
+            | Request::Step { .. }
+            | Request::Applied { .. }
+            | Request::Learn(_) => {
                 self.require_disarmed()?;
+                // The request takes the memory that the robot has learned in.
+                self.save_now();
                 // Whatever the host's plant does to the workspace must never reach the robot.
                 self.workspace.user = User::Host;
                 Ok(())
@@ -122,7 +135,34 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
         }
     }
 
+    fn details(&self) -> Details {
+        let interface = self.control.as_ref().map(|control| control.robot().interface());
+        Details {
+            reset_cause: self.config.reset_cause,
+            firmware_period_us: interface.and_then(|interface| interface.period_us),
+            policy_period_us: self.stored_period_us,
+            host_timeout_us: self.config.host_timeout_us,
+            unsaved_learning: self.workspace.saving.is_pending(),
+        }
+    }
+
+    fn set_applied(&mut self, bytes: &[u8]) -> Result<(), Refusal> {
+        let Parts { policy, action, rest, learning, .. } = self.workspace.parts();
+        if let Some(mut policy) = policy {
+            policy.set_applied(read_floats(bytes, action)?);
+        }
+        if learning.memory_len() == 0 {
+            return Ok(());
+        }
+        learning.with(rest, |learner, _, row| {
+            let action = row.get_mut(learner.settings().observations.into()..);
+            learner.set_applied(read_floats(bytes, action.unwrap_or_default())?);
+            Ok(())
+        })
+    }
+
     fn step(&mut self, reset: bool, observations: &[u8], reply: &mut Reply) -> Result<(), Refusal> {
+        let feed = self.config.watchdog.unwrap_or(|_| {});
         let now = self.config.cycle_counter.unwrap_or(|| 0);
         let mut worst = self.workspace.worst_step_cycles.unwrap_or(0);
         let Parts { policy, observation, action, .. } = self.workspace.parts();
@@ -136,6 +176,8 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
         }
         for row in observations.chunks_exact(row_len) {
             bytemuck::cast_slice_mut(observation).copy_from_slice(row);
+            // Many rows of a large policy outlast a watchdog.
+            feed(Pulse::Alive);
             let start = now();
             let result = policy.step(observation, action);
             worst = worst.max(now().wrapping_sub(start));

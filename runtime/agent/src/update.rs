@@ -1,6 +1,6 @@
 //! Receiving an image: write, verify, self-test, and only then commit.
 
-use haltere_control::{ArmError, Clock, Guard, Robot};
+use haltere_control::{ArmError, Clock, Guard, Mode, Robot};
 use haltere_runtime::{Features, Image};
 
 use crate::agent::{Device, identity};
@@ -18,8 +18,15 @@ pub(crate) enum Upload {
 
 impl Upload {
     pub fn is_stored(self) -> bool {
-        matches!(self, Self::Flash(Purpose::Store))
+        matches!(self, Self::Flash(Purpose::Store | Purpose::StoreWhileArmed))
     }
+}
+
+/// When the host allows the stored policy to be replaced.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Leave {
+    UnlessDriving,
+    Always,
 }
 
 /// Which image is to become the stored policy.
@@ -35,10 +42,15 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
     pub fn begin(&mut self, purpose: Purpose, len: u32) -> Result<(), Refusal> {
         self.upload = None;
         let erase = match purpose {
-            Purpose::Store if self.is_armed() => Erase::Nothing,
-            Purpose::Store => Erase::Spare,
             Purpose::Try => self.require_disarmed().map(|()| Erase::Unused)?,
+            Purpose::Store if self.mode() == Mode::Armed => return Err(Refusal::Armed),
+            _ if self.is_armed() => Erase::Nothing,
+            _ => Erase::Spare,
         };
+        if purpose == Purpose::Try {
+            // A trial takes the memory that the robot has learned in.
+            self.save_now();
+        }
         if !self.budget().covers(len, Store::unit::<F>()) {
             return Err(Refusal::NoTime);
         }
@@ -80,7 +92,12 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
 
     pub fn finish(&mut self) -> Result<(), Refusal> {
         match self.upload.take().ok_or(OUT_OF_ORDER)? {
-            Upload::Flash(Purpose::Store) => return self.replace_stored(Successor::Upload),
+            Upload::Flash(Purpose::Store) => {
+                return self.replace_stored(Successor::Upload, Leave::UnlessDriving);
+            }
+            Upload::Flash(Purpose::StoreWhileArmed) => {
+                return self.replace_stored(Successor::Upload, Leave::Always);
+            }
             Upload::Flash(Purpose::Try) => {
                 let image = Image::verify(self.policies.draft(&self.flash).ok_or(OUT_OF_ORDER)?)?;
                 // SAFETY: `begin` and arming, which alone erase, first unload a policy of the host's.
@@ -96,19 +113,24 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
 
     pub fn store(&mut self, image: &[u8]) -> Result<(), Refusal> {
         self.require_disarmed()?;
-        self.keep_learned();
         self.begin(Purpose::Store, image.len() as u32)?;
         self.write(0, image)?;
         self.finish()
     }
 
-    pub fn roll_back(&mut self) -> Result<(), Refusal> {
+    pub fn roll_back(&mut self, leave: Leave) -> Result<(), Refusal> {
         self.upload = None;
-        self.replace_stored(Successor::Previous)
+        self.replace_stored(Successor::Previous, leave)
     }
 
     /// Checks the successor in full, then writes the one mark that makes it current, and runs it.
-    fn replace_stored(&mut self, successor: Successor) -> Result<(), Refusal> {
+    fn replace_stored(&mut self, successor: Successor, leave: Leave) -> Result<(), Refusal> {
+        match self.mode() {
+            Mode::Armed if leave == Leave::UnlessDriving => return Err(Refusal::Armed),
+            // The successor's self-test takes the memory that the robot has learned in.
+            Mode::Disarmed => self.save_now(),
+            _ => {}
+        }
         let bytes = match successor {
             Successor::Upload => self.policies.draft(&self.flash).ok_or(OUT_OF_ORDER)?,
             Successor::Previous => {
@@ -137,7 +159,10 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
             Successor::Upload => self.policies.commit(&mut self.flash)?,
             Successor::Previous => self.policies.roll_back(&mut self.flash)?,
         }
-        self.stored = Some(Ok(identity(image)));
+        (self.stored, self.stored_period_us) = (Some(Ok(identity(image))), image.period_us());
+        if let Some(control) = &mut self.control {
+            control.adopt_safe_action(&image);
+        }
         let armed = self.is_armed();
         if armed && self.workspace.loaded().map(identity) == Some(identity(image)) {
             // It is the policy that is running, so what was learned since the last save still holds.
@@ -167,6 +192,11 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
                     return Err(Refusal::NoTime);
                 }
                 Guard::check(&interface, Some(&image))?;
+                // Counts cannot show another order of the motors.
+                let is_known = image.names_stated() || self.arming.policy == Some(image.id());
+                if self.mode() == Mode::Armed && !is_known {
+                    return Err(Refusal::Unnamed);
+                }
             }
             _ => {
                 interface.map_or(Ok(()), |it| image.check_fits(&it)).map_err(ArmError::Mismatch)?;

@@ -10,8 +10,8 @@ use core::slice;
 use haltere_runtime::{Image, LoadError, Policy};
 
 use crate::Refusal;
-use crate::adapt::Saving;
 use crate::learning::Learning;
+use crate::saving::Saving;
 
 /// Whose steps the loaded policy is running.
 #[derive(Clone, Copy, PartialEq, Eq)]

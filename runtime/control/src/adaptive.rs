@@ -57,10 +57,16 @@ impl Actor for Adaptive<'_, '_, '_> {
 
     fn interrupt(&mut self, fault: Option<Fault>) {
         self.policy.reset();
-        // A state out of range may be the adaptation's doing. A dead sensor is not.
-        match fault {
-            Some(Fault::ObservationOutOfRange { .. }) => self.learner.fault(),
-            _ => self.learner.abandon(),
-        }
+        interrupt_learner(self.learner, fault);
+    }
+}
+
+/// Drops the step that `learner` has under way, and counts against its trial a fault that the
+/// adaptation may have caused.
+pub fn interrupt_learner(learner: &mut Learner, fault: Option<Fault>) {
+    // Where the plant has gone may be its doing. A dead sensor is not.
+    match fault {
+        Some(Fault::ObservationOutOfRange { .. } | Fault::Saturated) => learner.fault(),
+        _ => learner.abandon(),
     }
 }

@@ -1,14 +1,20 @@
 //! Sense, check, act, limit, actuate: once a period.
 
-use haltere_runtime::{Interface, Outcome, Range};
+use haltere_runtime::{Image, Interface, Outcome, Range};
 use serde::{Deserialize, Serialize};
 
 use crate::record::Row;
-use crate::schedule::{Schedule, Start};
+use crate::schedule::{Lateness, Schedule, Start};
 use crate::{Actor, ArmError, Clock, Fault, Guard, Record, Robot};
 
 /// How often the safe action is repeated while no period is known.
 const IDLE_PERIOD_US: u32 = 10_000;
+
+/// The clock has stopped if this many ticks come within 1/25 of a period. One that counts
+/// milliseconds gives them 1/100.
+const STUCK_TICKS: u32 = 10;
+/// Or if this many polls read the same time, which is more than fit a coarse clock's step.
+const STUCK_POLLS: u32 = 1 << 20;
 
 /// Who drives the actuators.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,9 +33,10 @@ pub enum Mode {
 /// How late is too late.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Tolerance {
-    /// An observation older than this many periods is a fault. The default is 2.
+    /// An observation stamped more than this many periods from now is a fault. The default is 2.
     pub stale_periods: u32,
-    /// This many missed deadlines in a row are a fault. The default is 3.
+    /// This many missed deadlines in a row are a fault, and so are twice as many close together.
+    /// The default is 3.
     pub missed_deadlines: u32,
 }
 
@@ -61,8 +68,8 @@ pub const fn memory_len(interface: &Interface, steps: usize) -> usize {
 /// Runs an [`Actor`] on a [`Robot`] behind the [`Guard`].
 ///
 /// Call [`poll`](Self::poll) from a plain loop, or [`tick`](Self::tick) from a timer interrupt or an
-/// Embassy ticker. Keep calling it while disarmed, and feed a watchdog only from there: the loop
-/// cannot make anything safe unless it runs.
+/// Embassy ticker. Keep calling it while disarmed, and feed a watchdog only when it returns true:
+/// the loop cannot make anything safe unless it runs.
 pub struct ControlLoop<'m, R, C> {
     robot: R,
     clock: C,
@@ -76,7 +83,7 @@ pub struct ControlLoop<'m, R, C> {
     image_id: u32,
     mode: Mode,
     fault: Option<Fault>,
-    missed_in_a_row: u32,
+    lateness: Lateness,
     /// Whether a step has run since arming, and so set the phase of the schedule.
     started: bool,
     statistics: Statistics,
@@ -96,13 +103,13 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
         Ok(Self {
             guard: Guard::firmware_only(&interface, limits)?,
             record: Record::new(rows, observations, actions),
-            schedule: Schedule { period_us, due_us: clock.now_us() },
+            schedule: Schedule::new(period_us, clock.now_us()),
             tolerance: Tolerance { stale_periods: 2, missed_deadlines: 3 },
             oldest_us: 0,
             image_id: 0,
             mode: Mode::Disarmed,
             fault: None,
-            missed_in_a_row: 0,
+            lateness: Lateness::default(),
             started: false,
             statistics: Statistics::default(),
             robot,
@@ -144,10 +151,11 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
         self.hand_over(actor)?;
         actor.interrupt(None);
         self.record.clear();
+        self.guard.forget();
         if self.mode == Mode::Disarmed {
             (self.schedule.due_us, self.started) = (self.clock.now_us(), false);
         }
-        (self.mode, self.fault, self.missed_in_a_row) = (mode, None, 0);
+        (self.mode, self.fault, self.lateness) = (mode, None, Lateness::default());
         Ok(())
     }
 
@@ -166,6 +174,15 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
         self.command_safe();
     }
 
+    /// While disarmed, takes from `image` the safe values that the firmware leaves open, and
+    /// commands them. Does nothing if the image does not fit or does not state them.
+    pub fn adopt_safe_action(&mut self, image: &Image) {
+        if self.mode == Mode::Disarmed {
+            self.guard.adopt_safe_action(&self.robot.interface(), image);
+            self.command_safe();
+        }
+    }
+
     /// Runs a step if one is due, and says whether it did.
     #[inline]
     pub fn poll(&mut self, actor: &mut impl Actor) -> bool {
@@ -173,6 +190,9 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
         // More than a period to wait means that the clock wrapped while nobody polled.
         let remaining_us = self.schedule.remaining_us(now_us) as u32;
         if remaining_us.wrapping_sub(1) < self.schedule.period_us {
+            if self.schedule.is_stuck(now_us, STUCK_POLLS, 0) && self.trusts_clock() {
+                self.fail(actor, Fault::ClockStopped);
+            }
             return false;
         }
         self.step(actor, now_us);
@@ -182,15 +202,28 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
     /// Runs a step now, for a caller whose own timer keeps the [period](Self::period_us).
     ///
     /// A call over half a period early does nothing and returns false, so that a fast timer cannot
-    /// defeat the rate limits. A slow one misses deadlines.
+    /// defeat the rate limits. A slow one misses deadlines, and ten calls in next to no time mean
+    /// that the clock has stopped.
     pub fn tick(&mut self, actor: &mut impl Actor) -> bool {
         let now_us = self.clock.now_us();
-        if self.started && self.mode != Mode::Disarmed && self.schedule.is_early(now_us) {
-            return false;
+        if self.started && self.trusts_clock() && self.schedule.is_early(now_us) {
+            if !self.schedule.is_stuck(now_us, STUCK_TICKS, self.schedule.period_us / 25) {
+                return false;
+            }
+            self.fail(actor, Fault::ClockStopped);
         }
+        // A fast timer's first accepted call is always early. Following it would raise the rate.
+        let is_paced = !self.schedule.has_waited();
         self.step(actor, now_us);
-        self.schedule.follow(now_us);
+        if is_paced {
+            self.schedule.follow(now_us);
+        }
         true
+    }
+
+    /// Whether the clock decides when the actuators are driven.
+    fn trusts_clock(&self) -> bool {
+        self.mode != Mode::Disarmed && !matches!(self.fault, Some(Fault::ClockStopped))
     }
 
     #[inline]
@@ -202,7 +235,7 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
         let start = self.schedule.begin(now_us);
         if self.mode == Mode::Disarmed {
             core::hint::cold_path();
-            return self.command_safe();
+            return self.rest(actor);
         }
         if R::HAS_CONTROLLER && (self.fault.is_some() || self.mode == Mode::Manual) {
             // The robot's own controller goes on alone.
@@ -215,6 +248,14 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
             self.fail(actor, fault);
         }
         self.record.keep();
+    }
+
+    /// A disarmed step.
+    fn rest(&mut self, actor: &impl Actor) {
+        match actor.image().filter(|_| !self.guard.knows_safe_action()) {
+            Some(image) => self.adopt_safe_action(&image),
+            None => self.command_safe(),
+        }
     }
 
     #[inline(always)]
@@ -244,18 +285,21 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
         let counts = &mut self.statistics;
         counts.steps = counts.steps.wrapping_add(1);
         counts.worst_jitter_us = counts.worst_jitter_us.max(jitter_us);
-        let age_us = sampled_us.map(|sampled_us| self.clock.now_us().wrapping_sub(sampled_us));
+        let age_us = sampled_us.map(|at_us| self.clock.now_us().wrapping_sub(at_us) as i32);
         let checked = match age_us {
             _ if actor.image().map_or(0, |image| image.id()) != self.image_id => {
                 Err(Fault::OtherPolicy)
             }
             None => Err(Fault::SensorFailed),
-            Some(age_us) if age_us > self.oldest_us => Err(Fault::StaleObservation { age_us }),
-            Some(_) => self.guard.check_observation(observation),
+            Some(age_us) if age_us.unsigned_abs() <= self.oldest_us => {
+                self.guard.admit(observation)
+            }
+            Some(age_us @ 0..) => Err(Fault::StaleObservation { age_us: age_us as u32 }),
+            Some(age_us) => Err(Fault::FutureObservation { ahead_us: age_us.unsigned_abs() }),
         };
         let feedback = checked.ok().and_then(|()| self.robot.feedback(observation));
         // Only its own last step, taken on time since arming, is the actor's to learn from.
-        let on_time = skipped == 0 && self.missed_in_a_row == 0;
+        let on_time = skipped == 0 && self.lateness.in_a_row == 0;
         let learnable = self.mode == Mode::Armed && on_time && !is_first;
         let range = checked
             .and_then(|()| actor.act(observation, feedback.filter(|_| learnable), wanted))
@@ -263,18 +307,13 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
         if range == Range::Saturated {
             counts.saturated_steps = counts.saturated_steps.saturating_add(1);
         }
+        self.guard.note_range(range)?;
 
         let missed = skipped + u32::from(self.schedule.remaining_us(self.clock.now_us()) < 0);
-        if missed == 0 {
-            self.missed_in_a_row = 0;
-        } else {
-            core::hint::cold_path();
+        if missed > 0 {
             counts.missed_deadlines = counts.missed_deadlines.saturating_add(missed);
-            self.missed_in_a_row = self.missed_in_a_row.saturating_add(missed);
-            if self.missed_in_a_row >= self.tolerance.missed_deadlines {
-                return Err(Fault::MissedDeadlines { count: self.missed_in_a_row });
-            }
         }
+        self.lateness.count(missed, self.tolerance.missed_deadlines)?;
 
         if self.mode == Mode::Armed {
             self.guard.limit(wanted, applied)?;
@@ -289,8 +328,9 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
         Ok(())
     }
 
+    /// Stops the policy as the guard would, for a fault that was found outside the loop.
     #[cold]
-    fn fail(&mut self, actor: &mut impl Actor, fault: Fault) {
+    pub fn fail(&mut self, actor: &mut impl Actor, fault: Fault) {
         if self.mode == Mode::Armed {
             self.disarm();
         }
@@ -330,6 +370,11 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
     /// Microseconds between steps.
     pub fn period_us(&self) -> u32 {
         self.schedule.period_us
+    }
+
+    /// The time on its clock.
+    pub fn now_us(&self) -> u32 {
+        self.clock.now_us()
     }
 
     /// Microseconds until the next step is due: the time there is to sleep, or for other work.

@@ -1,6 +1,6 @@
 //! Why control stopped, or could not start. Both cross the link, so variants are only appended.
 
-use haltere_runtime::Mismatch;
+use haltere_runtime::{Mismatch, Side};
 use serde::{Deserialize, Serialize};
 
 /// Why the safe action was commanded. Indices count from zero.
@@ -29,6 +29,34 @@ pub enum Fault {
     OtherPolicy,
     #[error("the learner was not built to adapt this policy")]
     OtherLearner,
+    #[error("the observation is stamped {ahead_us} µs in the future")]
+    FutureObservation { ahead_us: u32 },
+    #[error("steps keep coming later than the period allows")]
+    WrongRate,
+    #[error("the clock has stopped, or does not count microseconds")]
+    ClockStopped,
+    #[error("observation {index} is frozen, at {value}")]
+    FrozenObservation { index: u32, value: f32 },
+    #[error("the quantised policy keeps meeting values beyond its calibration")]
+    Saturated,
+    #[error("the host fell silent")]
+    HostSilent,
+}
+
+impl Fault {
+    /// The channel that it blames, if any.
+    pub fn channel(self) -> Option<(Side, u32)> {
+        match self {
+            Self::NonFiniteObservation { index }
+            | Self::ObservationOutOfRange { index, .. }
+            | Self::FrozenObservation { index, .. } => Some((Side::Observation, index)),
+            Self::NonFiniteAction { index }
+            | Self::Policy(haltere_runtime::Fault::NonFiniteAction { index }) => {
+                Some((Side::Action, index))
+            }
+            _ => None,
+        }
+    }
 }
 
 /// Why the loop or the guard would not start. Indices count from zero.

@@ -1,108 +1,49 @@
 //! Checks what goes into a policy, and limits what comes out.
 
 use bytemuck::{Pod, Zeroable};
-use haltere_runtime::{Channel, Image, Interface};
+use haltere_runtime::{Image, Interface, Range};
 
+use crate::limits::{Bounds, Limit, Window, derive, safe_value};
 use crate::{ArmError, Fault};
 
-/// Two of these fit half the range of the clock, so that wrapping comparisons stay unambiguous.
-const LONGEST_PERIOD_US: u32 = 1 << 29;
+/// Saturation is a fault once it has lasted for this many steps, and for this long.
+const SATURATED_STEPS: u32 = 20;
+const SATURATED_US: u32 = 100_000;
+/// A saturated step outweighs this many others, so that saturation on and off adds up too.
+const SATURATION_WEIGHT: u32 = 2;
 
-/// Always finite, so that one test also rejects infinities and NaN.
+/// Watches one noisy observation.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Bounds {
-    low: f32,
-    high: f32,
-}
-
-impl Bounds {
-    /// What both channels allow, unless that is nothing.
-    fn shared(firmware: &Channel, policy: &Channel) -> Option<Self> {
-        let low = firmware.low.max(policy.low).max(f32::MIN);
-        let high = firmware.high.min(policy.high).min(f32::MAX);
-        (firmware.low <= firmware.high && low <= high).then_some(Self { low, high })
-    }
-
-    fn contains(self, value: f32) -> bool {
-        self.low <= value && value <= self.high
-    }
-
-    fn clamp(self, value: f32) -> f32 {
-        let raised = if value < self.low { self.low } else { value };
-        if raised > self.high { self.high } else { raised }
-    }
-}
-
-/// [`Bounds`] as integers, which test a value in half the cycles, and with no FPU.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Window {
-    first: u32,
-    span: u32,
-}
-
-impl Window {
-    fn new(Bounds { low, high }: Bounds) -> Self {
-        // The two zeros are equal, and have neighbouring ranks.
-        let first = Self::rank(if low == 0.0 { -0.0 } else { low });
-        Self { first, span: Self::rank(high + 0.0).wrapping_sub(first) }
-    }
-
-    /// Grows with the value, wrapping at zero. Infinities and NaN lie beyond all finite values.
-    #[inline(always)]
-    fn rank(value: f32) -> u32 {
-        let bits = value.to_bits();
-        bits ^ ((bits as i32 >> 31) as u32 >> 1)
-    }
-
-    #[inline(always)]
-    fn contains(self, value: f32) -> bool {
-        Self::rank(value).wrapping_sub(self.first) <= self.span
-    }
-}
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Limit {
-    bounds: Bounds,
-    safe: f32,
-    /// The largest change in one step.
-    stride: f32,
-    last: f32,
-}
-
-impl Limit {
-    fn new(index: u32, ours: &Channel, theirs: &Channel, period_us: u32) -> Result<Self, ArmError> {
-        let safe = ours.safe.or(theirs.safe).ok_or(ArmError::NoSafeAction { index })?;
-        let empty = ArmError::EmptyActionRange { index };
-        if !Bounds::shared(ours, ours).ok_or(empty)?.contains(safe) {
-            return Err(ArmError::SafeActionOutOfBounds { index });
-        }
-        let mut stride = f32::INFINITY;
-        for rate in [ours.max_rate, theirs.max_rate].into_iter().flatten() {
-            let change = rate * period_us as f32 / 1e6;
-            let change = if ours.discrete { libm::floorf(change) } else { change };
-            stride = if change > 0.0 { stride.min(change) } else { return Err(empty) };
-        }
-        Ok(Self { bounds: Bounds::shared(ours, theirs).ok_or(empty)?, safe, stride, last: safe })
-    }
+struct Watch {
+    index: u32,
+    /// The bits of the last reading.
+    last: u32,
+    /// How many readings in a row had them, after the first.
+    repeats: u16,
+    most_repeats: u16,
 }
 
 /// Ranges, bounds, rate limits and the safe action: the tighter of the firmware's and the policy's.
 ///
-/// Each check takes time in proportion to the number of channels.
+/// A step is [`admit`](Self::admit), the policy, [`note_range`](Self::note_range) and
+/// [`limit`](Self::limit). Each takes time in proportion to the number of channels.
 pub struct Guard<'m> {
     observations: &'m mut [Window],
+    /// Each observation's range with its margin.
+    tolerated: &'m mut [Bounds],
+    watches: &'m mut [Watch],
     actions: &'m mut [Limit],
     /// Zero until limits have been adopted.
     period_us: u32,
+    saturation: u32,
 }
 
 impl<'m> Guard<'m> {
     /// The `f32`s of memory that a guard needs.
     pub const fn memory_len(observations: usize, actions: usize) -> usize {
-        (observations * size_of::<Window>() + actions * size_of::<Limit>()) / size_of::<f32>()
+        let each = size_of::<Window>() + size_of::<Bounds>() + size_of::<Watch>();
+        (observations * each + actions * size_of::<Limit>()) / size_of::<f32>()
     }
 
     /// A guard for `image` on this firmware, or for a learner that has no image.
@@ -121,28 +62,50 @@ impl<'m> Guard<'m> {
         firmware: &Interface,
         memory: &'m mut [f32],
     ) -> Result<Self, ArmError> {
-        let bounds_len = Self::memory_len(firmware.observations.len(), 0);
-        let needed = Self::memory_len(firmware.observations.len(), firmware.actions.len());
+        let Interface { observations, actions, .. } = *firmware;
+        let needed = Self::memory_len(observations.len(), actions.len());
         let short = ArmError::MemoryTooSmall { needed: needed as u32, given: memory.len() as u32 };
-        let used = memory.get_mut(..needed).ok_or(short)?;
-        used.fill(f32::NAN);
-        let (bounds, limits) = used.split_at_mut_checked(bounds_len).ok_or(short)?;
-        let observations = bytemuck::try_cast_slice_mut(bounds).map_err(|_| short)?;
-        let actions: &mut [Limit] = bytemuck::try_cast_slice_mut(limits).map_err(|_| short)?;
-        for ((limit, channel), index) in actions.iter_mut().zip(firmware.actions).zip(0..) {
-            if let Some(safe) = channel.safe {
-                if !Bounds::shared(channel, channel).is_some_and(|bounds| bounds.contains(safe)) {
-                    return Err(ArmError::SafeActionOutOfBounds { index });
-                }
-                (limit.safe, limit.last) = (safe, safe);
-            }
+        let free = &mut memory.get_mut(..needed).ok_or(short)?;
+        free.fill(f32::NAN);
+        let noisy = observations.iter().zip(0..).filter(|(channel, _)| channel.frozen_after > 0);
+        let guard = Self {
+            observations: carve(free, observations.len()).ok_or(short)?,
+            tolerated: carve(free, observations.len()).ok_or(short)?,
+            watches: carve(free, noisy.clone().count()).ok_or(short)?,
+            actions: carve(free, actions.len()).ok_or(short)?,
+            period_us: 0,
+            saturation: 0,
+        };
+        for (watch, (channel, index)) in guard.watches.iter_mut().zip(noisy) {
+            let most_repeats = channel.frozen_after.saturating_sub(2);
+            *watch = Watch { index, last: f32::NAN.to_bits(), repeats: 0, most_repeats };
         }
-        Ok(Self { observations, actions, period_us: 0 })
+        for ((limit, channel), index) in guard.actions.iter_mut().zip(actions).zip(0..) {
+            limit.safe = safe_value(index, channel, channel)?.unwrap_or(f32::NAN);
+            limit.last = limit.safe;
+        }
+        Ok(guard)
+    }
+
+    /// Whether every action has a safe value.
+    pub(crate) fn knows_safe_action(&self) -> bool {
+        self.actions.iter().all(|limit| limit.safe.is_finite())
+    }
+
+    /// Takes the safe values that the firmware leaves to the policy, if that fits and has them all.
+    pub(crate) fn adopt_safe_action(&mut self, firmware: &Interface, image: &Image) {
+        let values = || {
+            let channels = firmware.actions.iter().zip(image.actions());
+            channels.map(|(ours, theirs)| safe_value(0, ours, &theirs).ok().flatten())
+        };
+        if image.check_fits(firmware).is_ok() && values().all(|safe| safe.is_some()) {
+            self.actions.iter_mut().zip(values().flatten()).for_each(|(to, safe)| to.safe = safe);
+        }
     }
 
     /// Whether a guard could be made. If so, returns the control period in microseconds.
     pub fn check(firmware: &Interface, image: Option<&Image>) -> Result<u32, ArmError> {
-        derive(firmware, image, |_, _| {}, |_, _| {})
+        derive(firmware, image, |_, _, _| {}, |_, _| {})
     }
 
     /// Takes on the limits of another policy, or fails and changes nothing. Rate limits go on
@@ -153,9 +116,10 @@ impl<'m> Guard<'m> {
         image: Option<&Image>,
     ) -> Result<(), ArmError> {
         Self::check(firmware, image)?;
-        let keep_bounds = |index: usize, bounds| {
-            if let Some(slot) = self.observations.get_mut(index) {
-                *slot = Window::new(bounds);
+        let keep_bounds = |index: usize, bounds, tolerated| {
+            if let Some(slots) = self.observations.get_mut(index).zip(self.tolerated.get_mut(index))
+            {
+                (*slots.0, *slots.1) = (Window::new(bounds), tolerated);
             }
         };
         let keep_limit = |index: usize, limit: Limit| {
@@ -173,7 +137,41 @@ impl<'m> Guard<'m> {
         self.period_us
     }
 
-    /// Rejects an observation that is not finite or not in range.
+    /// Forgets the readings and the saturation of earlier steps.
+    pub fn forget(&mut self) {
+        self.watches.iter_mut().for_each(|watch| watch.last = f32::NAN.to_bits());
+        self.saturation = 0;
+    }
+
+    /// Rejects an observation that is not finite, is frozen, or is out of range by more than a
+    /// margin of about 0.1%. Within that margin, it is clamped.
+    #[inline]
+    pub fn admit(&mut self, observation: &mut [f32]) -> Result<(), Fault> {
+        for watch in &mut *self.watches {
+            let Some(&value) = observation.get(watch.index as usize) else { break };
+            if value.to_bits() != watch.last {
+                (watch.last, watch.repeats) = (value.to_bits(), 0);
+            } else if watch.repeats < watch.most_repeats {
+                watch.repeats += 1;
+            } else if value.is_finite() {
+                return Err(Fault::FrozenObservation { index: watch.index, value });
+            }
+        }
+        self.check_observation(observation).or_else(|_| self.clamp(observation))
+    }
+
+    #[cold]
+    fn clamp(&self, observation: &mut [f32]) -> Result<(), Fault> {
+        let ranges = self.observations.iter().zip(&*self.tolerated);
+        for (value, (window, tolerated)) in observation.iter_mut().zip(ranges) {
+            if !window.contains(*value) && tolerated.contains(*value) {
+                *value = window.bounds().clamp(*value);
+            }
+        }
+        self.check_observation(observation)
+    }
+
+    /// Rejects an observation that is not finite or not in range, with no margin.
     #[inline]
     pub fn check_observation(&self, observation: &[f32]) -> Result<(), Fault> {
         same_len(self.observations.len(), observation.len())?;
@@ -200,6 +198,20 @@ impl<'m> Guard<'m> {
             }
             found => Fault::NonFiniteObservation { index: found.map_or(0, |(_, index)| index) },
         }
+    }
+
+    /// Hears whether a quantised policy's step saturated. That is a fault once it has lasted for
+    /// 20 steps and 0.1 s, or for longer on more than a third of the steps.
+    #[inline]
+    pub fn note_range(&mut self, range: Range) -> Result<(), Fault> {
+        if range == Range::Calibrated {
+            self.saturation = self.saturation.saturating_sub(1);
+            return Ok(());
+        }
+        core::hint::cold_path();
+        let steps = SATURATED_US.checked_div(self.period_us).unwrap_or(0).max(SATURATED_STEPS);
+        self.saturation = self.saturation.saturating_add(SATURATION_WEIGHT);
+        if self.saturation < steps * SATURATION_WEIGHT { Ok(()) } else { Err(Fault::Saturated) }
     }
 
     /// Writes the nearest action to `wanted` that keeps the bounds and rate limits.
@@ -238,28 +250,10 @@ impl<'m> Guard<'m> {
     }
 }
 
-/// Works out each channel's limits, and returns the period.
-fn derive(
-    firmware: &Interface,
-    image: Option<&Image>,
-    mut observation: impl FnMut(usize, Bounds),
-    mut action: impl FnMut(usize, Limit),
-) -> Result<u32, ArmError> {
-    image.map_or(Ok(()), |image| image.check_fits(firmware)).map_err(ArmError::Mismatch)?;
-    let period_us = image.and_then(Image::period_us).or(firmware.period_us);
-    let period_us = period_us.filter(|period| (1..=LONGEST_PERIOD_US).contains(period));
-    let period_us = period_us.ok_or(ArmError::NoPeriod)?;
-
-    let mut theirs = image.map(Image::observations).into_iter().flatten();
-    for (index, ours) in firmware.observations.iter().enumerate() {
-        let bounds = Bounds::shared(ours, &theirs.next().unwrap_or(*ours));
-        observation(index, bounds.ok_or(ArmError::EmptyObservationRange { index: index as u32 })?);
-    }
-    let mut theirs = image.map(Image::actions).into_iter().flatten();
-    for (index, ours) in firmware.actions.iter().enumerate() {
-        action(index, Limit::new(index as u32, ours, &theirs.next().unwrap_or(*ours), period_us)?);
-    }
-    Ok(period_us)
+/// Takes `count` values from the front of `memory`.
+fn carve<'m, T: Pod>(memory: &mut &'m mut [f32], count: usize) -> Option<&'m mut [T]> {
+    let words = memory.split_off_mut(..count * (size_of::<T>() / size_of::<f32>()))?;
+    bytemuck::try_cast_slice_mut(words).ok()
 }
 
 #[inline]

@@ -23,11 +23,12 @@ mod adaptive;
 mod control_loop;
 mod error;
 mod guard;
+mod limits;
 mod record;
 mod robot;
 mod schedule;
 
-pub use adaptive::Adaptive;
+pub use adaptive::{Adaptive, interrupt_learner};
 pub use control_loop::{ControlLoop, Mode, Statistics, Tolerance, memory_len};
 pub use error::{ArmError, Fault};
 pub use guard::Guard;

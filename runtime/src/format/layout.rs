@@ -69,3 +69,42 @@ impl Finish {
         if matches!(self, Self::Sum) { outputs } else { outputs / 2 }
     }
 }
+
+/// Which ends of a `Quantize`'s range are a clip that the `f32` policy makes too, and so are not
+/// reported as saturation. The fraction bits of its scale say: none for a power of two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum ClippedEnds {
+    Neither = 0,
+    Low = 1,
+    High = 2,
+    /// Any fraction from this up.
+    Both = 3,
+}
+
+impl ClippedEnds {
+    const FRACTION: u32 = (1 << 23) - 1;
+
+    /// What `scale` says.
+    #[inline(always)]
+    pub fn of(scale: f32) -> Self {
+        match scale.to_bits() & Self::FRACTION {
+            0 => Self::Neither,
+            1 => Self::Low,
+            2 => Self::High,
+            _ => Self::Both,
+        }
+    }
+
+    /// The nearest scale that says this. Unless both ends are clips, `scale` is a power of two.
+    pub fn mark(self, scale: f32) -> f32 {
+        let fraction = (scale.to_bits() & Self::FRACTION).max(self as u32);
+        f32::from_bits(scale.to_bits() & !Self::FRACTION | fraction)
+    }
+
+    /// Whether the end that `wide` lies beyond is a clip.
+    #[inline(always)]
+    pub fn cover(self, wide: i32) -> bool {
+        self as u32 & if wide < 0 { Self::Low } else { Self::High } as u32 != 0
+    }
+}

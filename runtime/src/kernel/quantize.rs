@@ -1,10 +1,11 @@
 //! The conversions on either side of integer layers.
 
+use crate::format::layout::ClippedEnds;
 use crate::format::{Dequantize, Quantize};
 use crate::memory::Memory;
 use core::slice;
 
-/// Returns whether any value saturated.
+/// Returns whether any value saturated, other than at the policy's own clip.
 #[inline(always)]
 pub(crate) unsafe fn quantize(op: &Quantize, memory: &Memory) -> bool {
     let len = op.input.len;
@@ -14,10 +15,25 @@ pub(crate) unsafe fn quantize(op: &Quantize, memory: &Memory) -> bool {
         let scales = slice::from_raw_parts(memory.constant(op.scales).cast(), len as usize);
         let out = memory.write::<i16>(op.out, len);
         cfg_select! {
-            arm_dsp => super::m4::quantize::quantize(input, scales, op.shift, out),
+            arm_dsp => {
+                super::m4::quantize::quantize(input, scales, op.shift, out)
+                    && is_beyond_calibration(input, scales)
+            }
             _ => portable_quantize(input, scales, op.shift, out),
         }
     }
+}
+
+/// Looks again, as the chip's one flag cannot tell a clip from saturation.
+#[cfg(arm_dsp)]
+#[cold]
+#[inline(never)]
+fn is_beyond_calibration(input: &[f32], scales: &[[f32; 2]]) -> bool {
+    input.iter().zip(scales).any(|(&x, &[centre, scale])| {
+        super::keep_rolled();
+        let wide = ((x - centre) * scale) as i32;
+        i16::try_from(wide).is_err() && !ClippedEnds::of(scale).cover(wide)
+    })
 }
 
 #[cfg(not(arm_dsp))]
@@ -32,7 +48,11 @@ fn portable_quantize(input: &[f32], scales: &[[f32; 2]], shift: u32, out: &mut [
         } else {
             truncate(centred * scale, 0)
         };
-        *out = narrow(wide, &mut saturated).wrapping_shr(shift);
+        let mut is_beyond = false;
+        *out = narrow(wide, &mut is_beyond).wrapping_shr(shift);
+        if is_beyond && !ClippedEnds::of(scale).cover(wide) {
+            saturated = true;
+        }
     }
     saturated
 }

@@ -28,6 +28,8 @@ from typing import Any, BinaryIO
 
 # An action of whole numbers with more values than this is a quantity, which is rounded.
 MOST_CHOICES = 32
+# haltere applies the time limit. Only since Gymnasium 1.0 does -1 say that there is none.
+NO_TIME_LIMIT = 2**62
 NUMBER = r"\s*([-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?)\s*"
 
 
@@ -105,6 +107,13 @@ class Codec:
                 "discrete": self.is_discrete or is_choice,
             }
 
+    def keys(self) -> list[dict[str, Any]]:
+        """Name the innermost values of a Dict, in the order of a row. Other spaces have none."""
+        if not hasattr(self.space, "keys"):
+            return []
+        parts = (it.keys() or [{"name": it.name, "len": it.size}] for it in self.parts.values())
+        return [key for part in parts for key in part]
+
     def encode(self, value: Any) -> bytes:
         """Flatten a value to f32s."""
         if self.parts:
@@ -146,7 +155,7 @@ def describe(env: Any, observations: Codec, actions: Codec) -> dict[str, Any]:
             raise ValueError(f"the {len(listed)} {side}s need one name each, not {names}")
         for channel, name in zip(listed, names, strict=True):
             channel["name"] = str(name)
-    return description | channels
+    return description | channels | {"keys": observations.keys()}
 
 
 class Copies(list[Any]):
@@ -166,7 +175,8 @@ class Copies(list[Any]):
 
         draw = random.Random(seed).uniform
         options = self.fixed | {key: draw(*ends) for key, ends in sorted(self.ranges.items())}
-        return gymnasium.make(self.name, max_episode_steps=-1, disable_env_checker=True, **options)
+        options |= {"max_episode_steps": NO_TIME_LIMIT, "disable_env_checker": True}
+        return gymnasium.make(self.name, **options)
 
     def reset(self, index: int, seed: int) -> Any:
         """Start an episode, and return its first observation."""

@@ -4,11 +4,13 @@ mod child;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use haltere_backend::binding::Part;
 use haltere_envs::{Channel, Interface, Outcome, SUCCESS, Step};
 use serde::Deserialize;
 
 use self::child::Child;
 use crate::simulator::Simulator;
+use crate::task::leak;
 use crate::{Error, Task};
 
 /// What starts the name of such a task.
@@ -20,6 +22,7 @@ const RESULT_LEN: usize = 10;
 struct Description {
     observation: Vec<Described>,
     action: Vec<Described>,
+    keys: Vec<Part>,
     period: Option<f64>,
     time_limit: Option<u32>,
     solved_at: Option<f64>,
@@ -33,15 +36,19 @@ struct Described {
     discrete: bool,
 }
 
-/// A task's interface lives as long as the program, and a program opens few tasks.
-fn leak(described: Vec<Described>) -> &'static [Channel<'static>] {
+fn channels(described: Vec<Described>) -> &'static [Channel<'static>] {
     let channel = |Described { name, low, high, discrete }| Channel {
         low: low.unwrap_or(f32::NEG_INFINITY),
         high: high.unwrap_or(f32::INFINITY),
         discrete,
         ..Channel::unbounded(name.leak())
     };
-    described.into_iter().map(channel).collect::<Vec<_>>().leak()
+    leak(described.into_iter().map(channel))
+}
+
+fn without_box_bounds(interface: Interface<'static>) -> Interface<'static> {
+    let open = |&it: &Channel<'static>| if it.discrete { it } else { Channel::unbounded(it.name) };
+    Interface { observations: leak(interface.observations.iter().map(open)), ..interface }
 }
 
 /// The built-in task of this id lends its names, units and period, so that a policy for either
@@ -64,6 +71,8 @@ pub(crate) struct Gym {
     pub id: String,
     pub arguments: Vec<String>,
     pub interface: Interface<'static>,
+    pub enforced: Interface<'static>,
+    pub keys: &'static [Part],
     pub time_limit: Option<u32>,
     pub solved_at: Option<f64>,
     /// Processes that are free to be used again, since Python is slow to start.
@@ -74,15 +83,23 @@ impl Gym {
     pub fn open(id: &str, arguments: Vec<String>) -> Result<Arc<Self>, Error> {
         let task = format!("{PREFIX}{id}");
         let mut child = Child::start(&task, id, &arguments)?;
-        let Description { observation, action, period, time_limit, solved_at } =
+        let Description { observation, action, keys, period, time_limit, solved_at } =
             serde_json::from_slice(child.ask(&[])?)
                 .map_err(|error| Error::Python { task, traceback: error.to_string() })?;
         let period_us = period.map(|seconds| (seconds * 1e6).round() as u32).filter(|&us| us > 0);
         let interface =
-            Interface { observations: leak(observation), actions: leak(action), period_us };
-        let interface = twin(id, &interface).unwrap_or(interface);
-        let idle = Mutex::new(vec![child]);
-        Ok(Arc::new(Self { id: id.into(), arguments, interface, time_limit, solved_at, idle }))
+            Interface { observations: channels(observation), actions: channels(action), period_us };
+        let twin = twin(id, &interface);
+        Ok(Arc::new(Self {
+            id: id.into(),
+            arguments,
+            interface: twin.unwrap_or(interface),
+            enforced: twin.unwrap_or_else(|| without_box_bounds(interface)),
+            keys: keys.leak(),
+            time_limit,
+            solved_at,
+            idle: Mutex::new(vec![child]),
+        }))
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<Child>> {

@@ -20,7 +20,7 @@ use self::options::LearnerOptions;
 use self::practice::Plan;
 use self::remote::Remote;
 use self::report::Report;
-use crate::connect::DeviceArg;
+use crate::connect::{DeviceArg, within_firmware};
 use crate::failure::{Hint, hinted};
 use crate::output_file::OutputFile;
 use crate::policy::{self, PolicyOptions};
@@ -96,12 +96,16 @@ pub fn run(args: Args) -> Result<()> {
     let from_scratch = args.from_scratch
         || (given.is_none() && saved.as_ref().is_some_and(|it| it.settings.adaptation.is_none()));
     let mut policy = select_policy(&mut device, given.map(|it| it.runner), from_scratch, &task)?;
+    let task = policy.as_ref().map_or(Ok(task.clone()), |it| policy::fitted(it.image(), &task))?;
+    let task = within_firmware(task, &mut device)?;
     let settings =
         settings::derive(&task, policy.as_mut(), saved.as_ref(), args.steps, &args.learner)?;
     let saves = is_kept && args.steps > 0 && args.wants_save(&device, policy.is_some())?;
 
-    let (mut remote, learner_bytes) = Remote::start(device, &settings, args.seed, args.resume)
-        .with_context(|| format!("cannot learn on {}", args.device.device))?;
+    let scratch_len = policy.as_ref().map_or(0, |policy| policy.image().scratch_len());
+    let (mut remote, learner_bytes) =
+        Remote::start(device, policy, &settings, args.seed, args.resume)
+            .with_context(|| format!("cannot learn on {}", args.device.device))?;
     // Before the long part, so that a wrong path costs nothing.
     let curve_file = args.curve.as_deref().map(OutputFile::open).transpose()?;
     let plot_file = args.plot.as_deref().map(OutputFile::open).transpose()?;
@@ -115,11 +119,10 @@ pub fn run(args: Args) -> Result<()> {
     let after = if steps == 0 { before.clone() } else { measure(&mut remote)? };
 
     let save = if saves { save(&mut remote, args.resume) } else { Ok(()) };
-    let scratch_bytes = policy.map_or(0, |policy| size_of::<f32>() * policy.image().scratch_len());
     let report = Report {
-        task: task.name(),
+        task: &task,
         device: args.device.device.to_string(),
-        ram_bytes: learner_bytes as usize + scratch_bytes,
+        ram_bytes: learner_bytes as usize + size_of::<f32>() * scratch_len,
         status: remote.status()?,
         saved: saves && save.is_ok(),
         settings,
@@ -208,7 +211,7 @@ fn select_policy(
     }
     if !from_scratch && device.status()?.stored.is_some() {
         let policy = Runner::new(device.select(None)?.bytes())?;
-        if policy.image().check_fits(&task.interface()).is_ok() {
+        if policy::fitted(policy.image(), task).is_ok() {
             return Ok(Some(policy));
         }
         note!("the device's policy is for another task, so it learns from scratch");

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use haltere_agent::learning::Step;
-use haltere_sim::{Env, Outcome, Task, episode_seed, evaluate};
+use haltere_sim::{Controller, Env, Error, Outcome, Task, decide, episode_seed, evaluate};
 use indicatif::ProgressBar;
 use serde::Serialize;
 
@@ -45,6 +45,8 @@ pub struct Plan<'a> {
 pub struct Practice {
     pub episodes: Vec<Episode>,
     pub steps: u32,
+    /// The episodes that ended disarmed.
+    pub faults: u32,
     pub solved: bool,
 }
 
@@ -54,10 +56,16 @@ impl Plan<'_> {
         let (mut status, mut last_check) = (remote.status()?, 0);
         let bar =
             ProgressBar::new(self.steps.into()).with_finish(indicatif::ProgressFinish::AndClear);
-        while practice.steps < self.steps && !practice.solved {
-            simulated(env.reset(episode_seed(self.seed ^ LEARNING_SEEDS, status.episodes.into())))?;
+        simulated(env.guard(remote.image()))?;
+        // The learner counts only the episodes that it finished.
+        for number in u64::from(status.episodes).. {
+            if practice.steps >= self.steps || practice.solved {
+                break;
+            }
+            simulated(env.reset(episode_seed(self.seed ^ LEARNING_SEEDS, number)))?;
             let ended = self.episode(&mut env, remote, self.steps - practice.steps)?;
-            practice.steps += env.episode().steps;
+            practice.steps += env.episode().steps.max(1);
+            practice.faults += u32::from(env.episode().fault.is_some());
             bar.set_position(practice.steps.into());
             let Some((discounted_return, after)) = ended else { break };
             let mut greedy_return = None;
@@ -90,19 +98,32 @@ impl Plan<'_> {
     ) -> Result<Option<(f64, haltere_learn::Status)>> {
         let mut action = vec![0.0; env.action_len()];
         let (mut discounted, mut weight) = (0.0, 1.0);
-        remote.step(Step::First, env.observation(), &mut action)?;
+        simulated(remote.reset().map_err(Error::Controller))?;
+        remote.next = Step::First;
         for _ in 0..steps {
+            let is_armed = simulated(decide(env, remote, &mut action))?;
             let haltere_sim::Step { reward, outcome } = simulated(env.step(&action))?;
+            if is_armed && env.applied() != action {
+                simulated(remote.applied(env.applied()).map_err(Error::Controller))?;
+            }
             discounted += weight * reward;
             weight *= f64::from(self.discount);
-            let step = match outcome {
-                Outcome::Continuing => Step::Next(reward as f32),
-                _ => Step::Last(reward as f32, outcome),
+            let status = match (outcome, env.episode().fault) {
+                (Outcome::Continuing, _) => {
+                    remote.next = Step::Next(reward as f32);
+                    continue;
+                }
+                (_, Some(fault)) => remote.interrupt(fault).and_then(|()| remote.status())?,
+                (_, None) => {
+                    let last = Step::Last(reward as f32, outcome);
+                    let status = remote.step(last, env.observation(), &mut action)?;
+                    status.ok_or(haltere_device::Error::BadReply)?
+                }
             };
-            if let Some(status) = remote.step(step, env.observation(), &mut action)? {
-                return Ok(Some((discounted, status)));
-            }
+            return Ok(Some((discounted, status)));
         }
+        // The last step's reward has yet to reach the learner.
+        simulated(decide(env, remote, &mut action))?;
         Ok(None)
     }
 

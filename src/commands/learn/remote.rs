@@ -3,16 +3,21 @@
 use anyhow::{Context, Result};
 use haltere_agent::learning::{Refusal, Request, Source, Step};
 use haltere_agent::protocol;
+use haltere_backend::Runner;
 use haltere_device::{Device, Error};
 use haltere_learn::{Settings, Status};
-use haltere_sim::{BoxError, Controller};
+use haltere_runtime::{Features, Image, Range};
+use haltere_sim::{BoxError, Controller, Fault};
 
 use super::settings::explain;
 
-/// As a [`Controller`], it takes the best known action and learns nothing.
+/// As a [`Controller`], it takes the best known action and learns nothing, unless told otherwise.
 pub struct Remote {
     pub device: Device,
-    starts_episode: bool,
+    /// A copy of the policy that is adapted. It shows saturation, which the link does not carry.
+    policy: Option<Runner>,
+    /// What the next observation is to the learner.
+    pub next: Step,
 }
 
 /// The learner's part of a device's error, if it has one.
@@ -41,6 +46,7 @@ impl Remote {
     /// Builds the learner beside the device's loaded policy, and gives its bytes of RAM.
     pub fn start(
         mut device: Device,
+        policy: Option<Runner>,
         settings: &Settings,
         seed: u64,
         resume: bool,
@@ -52,7 +58,7 @@ impl Remote {
             Some(Refusal::Learner(error)) => explain(error),
             _ => error.into(),
         })?;
-        Ok((Self { device, starts_episode: true }, ram_bytes))
+        Ok((Self { device, policy, next: Step::Exploit { first: true } }, ram_bytes))
     }
 
     /// Writes the action for `observation`. After an episode's last, gives the learner's status.
@@ -72,6 +78,17 @@ impl Remote {
         Ok(status)
     }
 
+    /// Tells the learner of the fault that ended its part in an episode.
+    pub fn interrupt(&mut self, fault: Fault) -> Result<(), Error> {
+        self.device.call(&protocol::Request::Learn(Request::Interrupt(fault)))
+    }
+
+    fn quantised(&mut self) -> Option<&mut Runner> {
+        let is_quantised =
+            |needs: Features| needs.contains(Features::I16) || needs.contains(Features::I8);
+        self.policy.as_mut().filter(|policy| is_quantised(policy.image().needs()))
+    }
+
     pub fn status(&mut self) -> Result<Status, Error> {
         self.device.call(&protocol::Request::Learn(Request::Status))
     }
@@ -84,13 +101,31 @@ impl Remote {
 
 impl Controller for Remote {
     fn reset(&mut self) -> Result<(), BoxError> {
-        self.starts_episode = true;
+        self.next = Step::Exploit { first: true };
+        self.policy.iter_mut().for_each(Runner::reset);
         Ok(())
     }
 
     fn act(&mut self, observation: &[f32], action: &mut [f32]) -> Result<(), BoxError> {
-        let first = std::mem::take(&mut self.starts_episode);
-        self.step(Step::Exploit { first }, observation, action)?;
-        Ok(())
+        let step = std::mem::replace(&mut self.next, Step::Exploit { first: false });
+        self.quantised().map(|policy| policy.step(observation, action)).transpose()?;
+        self.step(step, observation, action).map_err(|error| match refusal(&error) {
+            Some(Refusal::Policy(fault)) => BoxError::from(fault),
+            _ => error.into(),
+        })?;
+        self.quantised().map_or(Ok(()), |policy| policy.applied(action))
+    }
+
+    fn image(&self) -> Option<&Image<'_>> {
+        self.policy.as_ref().map(Runner::image)
+    }
+
+    fn range(&self) -> Range {
+        self.policy.as_ref().map_or(Range::Calibrated, Runner::range)
+    }
+
+    fn applied(&mut self, action: &[f32]) -> Result<(), BoxError> {
+        self.device.set_applied(action)?;
+        self.quantised().map_or(Ok(()), |policy| policy.applied(action))
     }
 }

@@ -1,14 +1,14 @@
 //! What `haltere learn` prints.
 
 use haltere_learn::{Exploration, FeatureSet, Rule, Settings, Status};
-use haltere_sim::Evaluation;
+use haltere_sim::{Evaluation, Task};
 use serde_json::json;
 
 use super::curve;
 use super::practice::Practice;
 
 pub struct Report<'a> {
-    pub task: &'a str,
+    pub task: &'a Task,
     pub device: String,
     pub settings: Settings,
     /// Of the learner and the policy's scratch together.
@@ -57,7 +57,7 @@ impl Report<'_> {
 
     pub fn json(&self) -> serde_json::Value {
         let mut report = json!({
-            "env": self.task,
+            "env": self.task.name(),
             "device": self.device,
             "policy": self.settings.adaptation.map(|it| format!("{:08x}", it.policy)),
             "learner": self.learner(),
@@ -68,6 +68,9 @@ impl Report<'_> {
             "return_before": self.before.mean_return(),
             "return_after": self.after.mean_return(),
             "return_while_learning": self.return_while_learning(),
+            "faults": self.after.faults(),
+            "faults_before": self.before.faults(),
+            "faults_while_learning": self.practice.faults,
             "adopted": self.status.adopted,
             "evidence": self.status.evidence,
             "saved": self.saved,
@@ -80,7 +83,7 @@ impl Report<'_> {
     }
 
     pub fn text(&self) -> String {
-        let Practice { episodes, steps, solved } = &self.practice;
+        let Practice { episodes, steps, faults, solved } = &self.practice;
         let start = match self.settings.adaptation {
             Some(adaptation) => format!("adapting policy {:08x}", adaptation.policy),
             None => "from scratch".into(),
@@ -89,7 +92,9 @@ impl Report<'_> {
         let mut lines = vec![
             format!(
                 "{} on {}, {start}, in {} bytes of RAM",
-                self.task, self.device, self.ram_bytes
+                self.task.name(),
+                self.device,
+                self.ram_bytes
             ),
             self.learner(),
             format!("learned for {steps} steps in {} episodes{ending}", episodes.len()),
@@ -98,8 +103,14 @@ impl Report<'_> {
         lines.extend(
             self.return_while_learning().map(|mean| format!("return while learning {mean:.2}")),
         );
-        lines.push(format!("return before {:.2}", self.before.mean_return()));
-        lines.push(format!("return after  {:.2}", self.after.mean_return()));
+        lines.extend(
+            (*faults > 0).then(|| format!("the guard disarmed {faults} of those episodes")),
+        );
+        for (label, evaluation) in [("before", &self.before), ("after ", &self.after)] {
+            let faults = evaluation.describe_faults(self.task).map(|it| format!("; {it}"));
+            let (mean, faults) = (evaluation.mean_return(), faults.unwrap_or_default());
+            lines.push(format!("return {label} {mean:.2}{faults}"));
+        }
         lines.extend(self.status.evidence.map(|evidence| match self.status.adopted {
             true => format!(
                 "the adaptation is in use: its trials beat the flashed policy's (t = {:.1})",

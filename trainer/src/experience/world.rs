@@ -122,6 +122,7 @@ impl World {
     pub fn step(&mut self, actions: &[f32], progress: &mut Progress) -> Result<(), Error> {
         self.actions.command(actions, &mut self.commands);
         self.batch.step(&self.commands)?;
+        self.commands.copy_from_slice(self.batch.applied());
         progress.steps += self.len() as u64;
         self.check(self.batch.next_observations())?;
         for &(index, episode) in self.batch.finished() {

@@ -39,7 +39,7 @@ pub fn export(policy: &Policy, task: &Task) -> Result<Vec<u8>, Error> {
     let scores = network(&mut graph, inputs, policy);
     command(&mut graph, scores, &policy.actions);
 
-    let mut spec = Spec::from_interface(&task.interface());
+    let mut spec = Spec::from_interface(&task.enforced());
     spec.action.mapping = Some(Mapping::None);
     policy.inputs.describe(&mut spec);
     if let Some(state) = state {

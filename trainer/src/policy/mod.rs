@@ -59,7 +59,10 @@ impl Policy {
         for first in (0..episodes).step_by(at_once) {
             let numbers = first..episodes.min(first + at_once);
             let mut actor = self.actor(numbers.len());
-            let act = |seen: &[f32], commands: &mut [f32]| actor.act(seen, commands);
+            let act = |seen: &[f32], commands: &mut [f32]| {
+                actor.applied(commands)?;
+                actor.act(seen, commands)
+            };
             all.episodes.extend(evaluate_range(task, act, numbers, seed)?.episodes);
         }
         Ok(all)
@@ -120,6 +123,11 @@ impl Controller for Actor<'_> {
         self.memory.advance();
         actions.command(&actions.greedy(&self.scores), &mut self.commands);
         commands.copy_from_slice(&self.commands);
+        Ok(())
+    }
+
+    fn applied(&mut self, commands: &[f32]) -> Result<(), BoxError> {
+        self.commands.iter_mut().zip(commands).for_each(|(ours, applied)| *ours = *applied);
         Ok(())
     }
 }

@@ -51,6 +51,10 @@ pub struct Summary {
     pub unseen_return: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub success_rate: Option<f64>,
+    /// Those of them that ended disarmed, and why the first did.
+    pub faults: usize,
+    #[serde(skip)]
+    pub fault_note: Option<String>,
     pub policy: String,
 }
 
@@ -88,7 +92,7 @@ impl Run {
             }
             (session, lock)
         };
-        let logs = Logs::create(folder, session.train_seconds())
+        let logs = Logs::create(folder, session.rows(), session.train_seconds())
             .map_err(Error::file("write logs in", folder))?;
         let mut run = Self { session, folder: folder.into(), logs, _lock: lock };
         run.checkpoint()?;
@@ -164,6 +168,8 @@ impl Run {
             best_steps: best.steps,
             unseen_return: unseen.mean_return(),
             success_rate: unseen.success_rate(),
+            faults: unseen.faults(),
+            fault_note: unseen.describe_faults(session.task()),
             policy: self.folder.join(POLICY).display().to_string(),
         };
         self.write(REPORT, report::page(session, Ok(&summary))?.as_bytes())?;

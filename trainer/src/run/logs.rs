@@ -1,6 +1,6 @@
 //! A run's measurements, as CSV and as TensorBoard events.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 use std::time::SystemTime;
@@ -40,7 +40,7 @@ struct Scalar {
     value: Option<f32>,
 }
 
-/// Both logs. They start empty, so a resumed run never repeats the rows after its checkpoint.
+/// Both logs. A resumed run writes them anew, so it never repeats the rows after its checkpoint.
 pub struct Logs {
     csv: csv::Writer<File>,
     events: File,
@@ -50,16 +50,30 @@ pub struct Logs {
 }
 
 impl Logs {
-    pub fn create(folder: &Path, train_seconds: f64) -> io::Result<Self> {
-        let mut csv = csv::Writer::from_writer(File::create(folder.join(CSV))?);
+    /// Logs that hold `rows`. Older ones stay as they are until these are whole.
+    pub fn create(folder: &Path, rows: &[Row], train_seconds: f64) -> io::Result<Self> {
+        // Without `tfevents` in its name, which TensorBoard would pick up.
+        let [csv, events] = [".metrics.partial", ".events.partial"].map(|name| folder.join(name));
+        let logs = Self::write(&csv, &events, rows, train_seconds).inspect_err(|_| {
+            _ = (fs::remove_file(&csv), fs::remove_file(&events));
+        })?;
+        fs::rename(csv, folder.join(CSV))?;
+        fs::rename(events, folder.join(EVENTS))?;
+        Ok(logs)
+    }
+
+    fn write(csv: &Path, events: &Path, rows: &[Row], train_seconds: f64) -> io::Result<Self> {
+        let mut csv = csv::Writer::from_writer(File::create(csv)?);
         csv.write_record(
             ["steps", "train_seconds"].into_iter().chain(Metric::ALL.map(|(_, name, _)| name)),
         )?;
         let epoch =
             SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64() - train_seconds;
-        let mut logs = Self { csv, events: File::create(folder.join(EVENTS))?, epoch, written: 0 };
+        let mut logs = Self { csv, events: File::create(events)?, epoch, written: 0 };
         let file_version = Some("brain.Event:2".into());
         logs.event(&Event { wall_time: epoch, step: 0, file_version, summary: None })?;
+        logs.catch_up(rows)?;
+        logs.csv.get_ref().sync_data()?;
         Ok(logs)
     }
 

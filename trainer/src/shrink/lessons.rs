@@ -2,7 +2,7 @@
 
 use haltere_backend::Runner;
 use haltere_runtime::Outcome;
-use haltere_sim::{Controller, Env};
+use haltere_sim::{Controller, Env, decide};
 use rand::{Rng, RngExt};
 
 use crate::distributions::{Distribution, Likelihood};
@@ -44,22 +44,23 @@ impl Lessons {
             inputs.start(&mut stack, env.reset(random.next_u64())?);
             teacher.reset();
             actor.reset().map_err(failed)?;
-            loop {
-                teacher.act(env.observation(), &mut command).map_err(failed)?;
+            while decide(env, teacher, &mut command)? {
                 inputs.encode(&stack, &mut features);
                 self.features.extend_from_slice(&features);
                 self.label(&student.actions, &command);
                 if drives {
                     actor.act(env.observation(), &mut command).map_err(failed)?;
-                    // A teacher that reads its previous action must see what was really done.
-                    teacher.with_policy(|policy| policy.set_applied(&command));
                 }
                 steps += 1;
                 if env.step(&command)?.outcome != Outcome::Continuing {
                     break;
                 }
-                inputs.push(&mut stack, env.observation(), &command);
+                // Whoever reads its previous action must see what was really done.
+                teacher.applied(env.applied()).and(actor.applied(env.applied())).map_err(failed)?;
+                inputs.push(&mut stack, env.observation(), env.applied());
             }
+            // Episodes that a fault ends at once must still add up.
+            steps += u64::from(env.episode().steps == 0);
             episodes += 1;
         }
         Ok(steps)

@@ -75,6 +75,10 @@ pub struct Shrunk {
     pub success_rate: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub teacher_success_rate: Option<f64>,
+    /// The student's episodes that ended disarmed, and why the first did.
+    pub faults: usize,
+    #[serde(skip)]
+    pub fault_note: Option<String>,
     pub teacher_cycles: u64,
     pub teacher_flash_bytes: usize,
     /// Steps of the task that the teacher labelled, and the time for the whole search.
@@ -91,7 +95,7 @@ pub fn shrink(
     mut watch: impl FnMut(&Student),
 ) -> Result<Shrunk, Error> {
     tch::set_num_threads(1);
-    let (started, teacher_cost, task) = (Instant::now(), teacher.cost(), &teacher.limit(task));
+    let (started, teacher_cost, task) = (Instant::now(), teacher.cost(), &teacher.limit(task)?);
     let (teacher, blank) = (&mut teacher.runner, blank_student(task, goal)?);
     let mut try_teacher =
         |set: u64| haltere_sim::evaluate(task, teacher, EPISODES, EVALUATION_SEED + set);
@@ -131,6 +135,8 @@ pub fn shrink(
         teacher_return: unseen.mean_return(),
         success_rate: evaluation.success_rate(),
         teacher_success_rate: unseen.success_rate(),
+        faults: evaluation.faults(),
+        fault_note: evaluation.describe_faults(task),
         teacher_cycles: teacher_cost.worst_case_cycles,
         teacher_flash_bytes: teacher_cost.flash_bytes,
         steps: school.steps,

@@ -34,7 +34,8 @@ impl Teacher {
             .map_err(Error::file("read", path))?;
         let mut notes = Vec::new();
         if !image.starts_with(&MAGIC[..]) {
-            let options = Options { interface: Some(task.interface()), ..*options };
+            let options =
+                Options { interface: Some(task.enforced()), keys: task.keys(), ..*options };
             let compiled = haltere_compiler::compile(path, &options)
                 .map_err(|error| refusal(error.to_string(), error.hint()))?;
             (image, notes) = (compiled.image, compiled.notes);
@@ -48,23 +49,25 @@ impl Teacher {
         let runner = Runner::new(&image).map_err(|error| refusal(error.to_string(), again))?;
         runner
             .image()
-            .check_fits(&task.interface())
+            .check_fits(&task.for_policy(runner.image())?.interface())
             .map_err(|error| refusal(error.to_string(), again))?;
         Ok(Self { runner, notes })
     }
 
     /// `task` within the teacher's own bounds, and with its safe action, rate limits and period.
-    pub(super) fn limit(&self, task: &Task) -> Task {
-        let (image, plant) = (self.runner.image(), task.interface());
+    pub(super) fn limit(&self, task: &Task) -> Result<Task, Error> {
+        let image = self.runner.image();
+        let task = task.for_policy(image)?;
+        let plant = task.enforced();
         // An interface lives as long as the program, which shrinks few policies.
-        task.clone().with_interface(Interface {
+        Ok(task.with_interface(Interface {
             observations: Vec::from_iter(
                 plant.observations.iter().zip(image.observations()).map(tighter),
             )
             .leak(),
             actions: Vec::from_iter(plant.actions.iter().zip(image.actions()).map(tighter)).leak(),
             period_us: image.period_us().or(plant.period_us),
-        })
+        }))
     }
 
     /// What it costs on a Cortex-M4.
@@ -73,10 +76,8 @@ impl Teacher {
     }
 }
 
-/// What the teacher states holds. Where both have a bound, the nearer does, unless they share no value.
+/// The plant's channel, with the teacher's limits where those are tighter, and its safe value.
 fn tighter((plant, own): (&Channel<'static>, Channel)) -> Channel<'static> {
-    let (low, high) = (plant.low.max(own.low), plant.high.min(own.high));
-    let (low, high) = if low <= high { (low, high) } else { (own.low, own.high) };
-    let safe = own.safe.or(plant.safe.filter(|safe| (low..=high).contains(safe)));
-    Channel { low, high, safe, max_rate: own.max_rate.or(plant.max_rate), ..*plant }
+    let Channel { low, high, safe, max_rate, .. } = own.within(plant);
+    Channel { low, high, safe, max_rate, ..*plant }
 }

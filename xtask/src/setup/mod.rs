@@ -56,7 +56,10 @@ pub fn ensure(sh: &Shell, parts: &[Part]) -> Result<()> {
         Part::CTools => system::install(sh, system::C_TOOLS),
         Part::Dist => system::install(sh, system::DIST),
         Part::Libtorch => libtorch::install(sh),
-        Part::Python => python::install(sh, &python::REFERENCES),
+        Part::Python => {
+            python::install(sh, &python::REFERENCES)?;
+            python::install_old_gymnasium(sh)
+        }
         Part::Renode => renode::install(sh),
         Part::Exporters => python::install(sh, &python::EXPORTERS),
         Part::Ray => python::install(sh, &python::RAY),

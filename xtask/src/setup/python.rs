@@ -53,3 +53,19 @@ pub fn install(sh: &Shell, group: &Group) -> Result<()> {
     }
     Ok(())
 }
+
+/// Puts the last Gymnasium before 1.0 in `.tools/gymnasium-0.29`, for a test's `PYTHONPATH`.
+pub fn install_old_gymnasium(sh: &Shell) -> Result<()> {
+    const NAME: &str = "gymnasium-0.29";
+    if sh.path_exists(format!(".tools/{NAME}/gymnasium")) {
+        return Ok(());
+    }
+    let folder = cache()?.join(NAME);
+    announce("gymnasium==0.29.1", "1 MB");
+    cmd!(
+        sh,
+        "{PYTHON} -m pip install --quiet --upgrade --no-deps --target {folder} gymnasium==0.29.1"
+    )
+    .run()?;
+    link_tool(sh, NAME, &folder)
+}

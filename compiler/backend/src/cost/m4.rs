@@ -45,7 +45,10 @@ pub(super) fn instruction(instruction: Instruction, previous: Option<Instruction
             rows([op.height.output, op.width.output, 0], 160, position)
         }
         Instruction::RequireFinite(op) => 70 + 5 * wide(op.input.len),
-        Instruction::Quantize(op) => 45 + 27 * wide(op.input.len.div_ceil(2)),
+        // After a clip, it looks at each value again.
+        Instruction::Quantize(op) => {
+            65 + 27 * wide(op.input.len.div_ceil(2)) + 22 * wide(op.input.len)
+        }
         Instruction::IntegerDense(op) => {
             // A run of them saves and restores registers once.
             let is_first = !matches!(previous, Some(Instruction::IntegerDense(_)));

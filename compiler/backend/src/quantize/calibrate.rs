@@ -1,10 +1,9 @@
 //! Runs the `f32` program over sample observations, and records what each layer meets.
 
+use super::probe::Probe;
 use super::rounding::Covariance;
-use crate::allocate::{Reuse, allocate};
 use crate::plan::Plan;
-use crate::program::{Buffer, Slice};
-use crate::{Description, Error, Options, write};
+use crate::{Description, Error, Options};
 use std::cell::OnceCell;
 use std::collections::HashMap;
 
@@ -16,11 +15,11 @@ const MOST_SAMPLES: usize = 1024;
 pub(super) struct Ranges(pub(super) Vec<[f64; 2]>);
 
 impl Ranges {
-    fn new(len: usize) -> Self {
+    pub(super) fn new(len: usize) -> Self {
         Self(vec![[f64::INFINITY, f64::NEG_INFINITY]; len])
     }
 
-    fn include(&mut self, values: &[f32]) {
+    pub(super) fn include(&mut self, values: &[f32]) {
         for ([low, high], value) in self.0.iter_mut().zip(values) {
             let value = if value.is_nan() { f64::INFINITY } else { f64::from(*value) };
             (*low, *high) = (low.min(value), high.max(value));
@@ -70,11 +69,9 @@ impl Calibration {
         if rows.is_empty() || !rows.len().is_multiple_of(width) {
             return Err(Error::Calibration { width, values: rows.len() });
         }
-        let allocation = allocate(plan, Reuse::No);
-        let mut runner = write::untested_runner(plan, &allocation, description)?;
-        let mut layers: Vec<_> = (plan.stages.iter().enumerate())
-            .filter_map(|(index, stage)| Some((index, stage.work.as_layer()?)))
-            .map(|(index, (input, out))| {
+        let mut probe = Probe::new(plan, description)?;
+        let mut layers: Vec<_> = (probe.layers().into_iter())
+            .map(|(index, input, out)| {
                 let (inputs, outputs) = (Ranges::new(input.len), Ranges::new(out.len));
                 (
                     index,
@@ -84,37 +81,20 @@ impl Calibration {
                 )
             })
             .collect();
-        let mut action = vec![0.0; plan.ports.action.len];
-        let mut actions = Ranges::new(action.len());
+        let mut actions = Ranges::new(plan.ports.action.len);
         let sample_every = (rows.len() / width).div_ceil(MOST_SAMPLES);
         for (row, observation) in rows.chunks(width).enumerate() {
-            if options.episode_starts.binary_search(&row).is_ok() {
-                runner.reset();
-            }
-            let before = runner.scratch()[..allocation.state_len].to_vec();
-            runner
-                .step(observation, &mut action)
+            probe
+                .step(observation, options.episode_starts.binary_search(&row).is_ok())
                 .map_err(|fault| Error::CalibrationFault { row, fault })?;
-            actions.include(&action);
-            let values = |slice: Slice, scratch: &[f32]| {
-                let buffer = slice.start.buffer;
-                let whole = match &plan.buffers[buffer.0] {
-                    _ if buffer == plan.ports.observation.start.buffer => observation,
-                    Buffer::Constant(values) => values,
-                    _ => &scratch[allocation.buffers[buffer.0]..],
-                };
-                whole[slice.start.offset..][..slice.len].to_vec()
-            };
+            actions.include(&probe.action);
             for (_, input, out, seen) in &mut layers {
                 // A layer may read state before or after the step rewrites it.
-                if matches!(plan.buffers[input.start.buffer.0], Buffer::State(_)) {
-                    seen.inputs.include(&values(*input, &before));
-                }
-                let input = values(*input, runner.scratch());
-                seen.inputs.include(&input);
-                seen.outputs.include(&values(*out, runner.scratch()));
+                probe.earlier_values(*input).inspect(|values| seen.inputs.include(values));
+                seen.inputs.include(probe.values(*input));
+                seen.outputs.include(probe.values(*out));
                 if row % sample_every == 0 {
-                    seen.samples.push(input);
+                    seen.samples.push(probe.values(*input).to_vec());
                 }
             }
         }

@@ -5,6 +5,7 @@ use super::calibrate::Ranges;
 use super::layer::Fixed;
 use crate::plan::{Dataflow, Plan};
 use crate::program::Slice;
+use haltere_runtime::format::layout::ClippedEnds;
 use haltere_runtime::operator::BinaryOp;
 
 pub(super) struct Entry {
@@ -31,21 +32,26 @@ impl Normaliser {
 
     /// The centre and scale that fit in 16 bits every input whose result is from `low` to `high`.
     fn conversion(&self, low: f64, high: f64) -> [f32; 2] {
-        let bounded = |scale: f64| scale.clamp(-1e30, 1e30) as f32;
         let input = |result: f64| (result - self.offset) / self.gain;
         let (low, high) = (low.max(self.low), high.min(self.high));
         let (centre, reach) =
             (input(f64::midpoint(low, high)), (high - low) / 2.0 / self.gain.abs());
         // A power of two, about zero if possible, is a plain fixed-point format: cheap without an FPU.
-        let round_reach = reach.log2().ceil().exp2();
+        let round_reach = reach.log2().ceil().clamp(-84.0, 127.0).exp2();
         let round_centre = if centre.abs() + reach <= round_reach { 0.0 } else { centre };
-        let is_unclipped = |x: f64| (self.low..=self.high).contains(&(self.gain * x + self.offset));
-        if is_unclipped(round_centre - round_reach) && is_unclipped(round_centre + round_reach) {
-            [round_centre as f32, bounded(32768.0 / round_reach)]
-        } else {
-            // Saturating at a clip is the clip.
-            [centre as f32, bounded(32768.0 / reach)]
-        }
+        let (a, b) = (input(self.low), input(self.high));
+        let (first, last) = (a.min(b), a.max(b));
+        // The range may end at a clip, and must not pass one: saturating there is the clip.
+        let (ends, centre, reach) =
+            match (round_centre - round_reach <= first, round_centre + round_reach >= last) {
+                (false, false) => (ClippedEnds::Neither, round_centre, round_reach),
+                _ if last - first <= 3.0 * round_reach => {
+                    (ClippedEnds::Both, f64::midpoint(first, last), (last - first) / 2.0)
+                }
+                (true, _) => (ClippedEnds::Low, first + round_reach, round_reach),
+                (false, true) => (ClippedEnds::High, last - round_reach, round_reach),
+            };
+        [centre as f32, ends.mark((32768.0 / reach).min(1e30) as f32)]
     }
 
     /// This normaliser, with `op` by `constant` done first.

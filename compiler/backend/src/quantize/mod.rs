@@ -3,8 +3,10 @@
 mod accuracy;
 mod calibrate;
 mod chain;
+mod coverage;
 mod input;
 mod layer;
+mod probe;
 mod rounding;
 mod table;
 
@@ -13,6 +15,7 @@ use crate::plan::Plan;
 use crate::{Description, Error, Options, Precision, write};
 pub use accuracy::{Replay, worst_error};
 use calibrate::Calibration;
+pub use coverage::Coverage;
 use haltere_runtime::format::WeightWidth;
 use std::collections::BTreeSet;
 

@@ -171,3 +171,27 @@ fn the_integer_interface_covers_a_normaliser_and_agrees_with_floats() {
         );
     }
 }
+
+#[test]
+fn only_an_end_that_the_exact_policy_does_not_clip_reports_saturation() {
+    let (mut random, open) = (Random::seed_from_u64(12), f32::INFINITY);
+    for gain in [0.25, -3.0] {
+        for (low, high) in [(-1.0, 1.0), (-open, 1.0), (-1.0, open), (-1.0, 500.0), (-open, open)] {
+            let case = Case::new("clipped", 1)
+                .by_constants(BinaryOp::Mul, vec![gain])
+                .by_constants(BinaryOp::Max, vec![low.max(f32::MIN)])
+                .by_constants(BinaryOp::Min, vec![high.min(f32::MAX)])
+                .layers(&mut random, &[2], None);
+            let rows = [-2.0, 0.0, 2.0].map(|result| result / gain);
+            let (mut exact, mut quantised) =
+                (runner(case.image()), runner(case.quantised(Precision::I16, &rows)));
+            for (result, is_clipped) in [(-100.0, low == -1.0), (100.0, high == 1.0)] {
+                let (mut want, mut got) = ([0.0; 2], [0.0; 2]);
+                exact.step(&[result / gain], &mut want).unwrap();
+                let range = quantised.step(&[result / gain], &mut got).unwrap();
+                let agree = want.iter().zip(got).all(|(want, got)| (want - got).abs() < 0.005);
+                assert_eq!((range == Range::Calibrated, agree), (is_clipped, is_clipped));
+            }
+        }
+    }
+}

@@ -1,5 +1,6 @@
 //! Calls `control_step` once for each row of observations: the policy, with the guard and the loop
-//! around it. Every observation has a range, and every action bounds and a rate limit.
+//! around it. Every observation has a range, the first six are noisy, as an IMU's are, and every
+//! action has bounds and a rate limit.
 #![no_std]
 #![no_main]
 
@@ -11,7 +12,14 @@ use haltere_control::{Clock, ControlLoop, Mode, Robot};
 use haltere_runtime::{Channel, Image, Interface, Policy};
 
 const PERIOD_US: u32 = 1000;
-static OBSERVATIONS: [Channel; 64] = [Channel::continuous("", "", -1e6, 1e6); _];
+static OBSERVATIONS: [Channel; 64] = {
+    let (mut channels, mut index) = ([Channel::continuous("", "", -1e6, 1e6); _], 0);
+    while index < 6 {
+        channels[index] = channels[index].noisy(100);
+        index += 1;
+    }
+    channels
+};
 static ACTIONS: [Channel; 16] =
     [Channel::continuous("", "", -1e6, 1e6).with_safe(0.0).with_max_rate(1e9); _];
 

@@ -85,3 +85,8 @@ fn main() -> ! {
         uart.wait_for_input();
     }
 }
+
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    haltere_qemu::stop()
+}

@@ -3,9 +3,9 @@
 
 use core::sync::atomic::{AtomicBool, Ordering};
 
-use haltere_agent::{Config, MappedFlash, Port, RamFlash, Slots};
+use haltere_agent::{Config, MappedFlash, Port, RamFlash, ResetCause, Slots};
 use haltere_control::Clock;
-pub use haltere_qemu::stop;
+pub use haltere_cortex_m::on_crash;
 use haltere_qemu::{kept_on_host, registers};
 
 registers! {
@@ -69,12 +69,19 @@ pub fn take() -> Option<Board<impl MappedFlash>> {
     let memory = unsafe { core::slice::from_raw_parts_mut(FLASH_BASE as *mut u32, words) };
     let mut config = Config::new("qemu:m4", POLICIES);
     (config.learned, config.simulated) = (LEARNED, true);
+    config.reset_cause = Some(haltere_cortex_m::take_crash().unwrap_or(ResetCause::PowerOn));
     Some(Board {
         config,
         flash: kept_on_host(RamFlash::new(memory)),
         uart: Uart(()),
         timer: Timer(()),
     })
+}
+
+/// Makes the outputs safe, and ends the emulator.
+pub fn stop() -> ! {
+    haltere_cortex_m::make_safe();
+    haltere_qemu::stop()
 }
 
 /// UART 0.

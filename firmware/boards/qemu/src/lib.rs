@@ -53,8 +53,3 @@ pub fn kept_on_host(flash: impl MappedFlash) -> impl MappedFlash {
 pub fn stop() -> ! {
     semihosting::process::exit(1)
 }
-
-#[panic_handler]
-fn panic(_: &core::panic::PanicInfo) -> ! {
-    stop()
-}

@@ -16,11 +16,12 @@ use embassy_stm32::peripherals::{FLASH, IWDG, PA2, PA3, TIM5, USART2};
 use embassy_stm32::usart::{self, BufferedUart};
 use embassy_stm32::{Peri, Peripherals, bind_interrupts, pac, rcc};
 use embedded_io_async::{Read, Write};
-use haltere_agent::{Config, Port, Slots, Speed};
+use haltere_agent::{Config, Port, ResetCause, Slots, Speed};
 use haltere_control::Clock;
 
 pub use embassy_stm32;
 pub use flash::Flash;
+pub use haltere_cortex_m::on_crash;
 pub use watchdog::Watchdog;
 
 /// The link's longest message. Give the agent `link_buffer_len` of it.
@@ -75,7 +76,7 @@ pub struct Needs(
 
 /// The board's parts.
 pub struct Board {
-    /// Its name, slots, cycle counter and speed.
+    /// Its name, slots, cycle counter, speed, watchdog and last reset.
     pub config: Config,
     /// The slots.
     pub flash: Flash,
@@ -83,7 +84,7 @@ pub struct Board {
     pub uart: Uart,
     /// Time, and sleep.
     pub timer: Timer,
-    /// Already running.
+    /// Already running. An agent with this `config` feeds it.
     pub watchdog: Watchdog,
 }
 
@@ -113,6 +114,8 @@ impl Board {
         config.learned = LEARNED;
         config.cycle_counter = Some(DWT::cycle_count);
         config.speed = Some(SPEED);
+        config.watchdog = Some(watchdog::hear);
+        config.reset_cause = take_reset_cause();
         Some(Self {
             config,
             flash: Flash(embassy_stm32::flash::Flash::new_blocking(flash)),
@@ -160,15 +163,26 @@ impl Clock for Timer {
     }
 }
 
-/// Resets the chip, which comes back disarmed.
+fn take_reset_cause() -> Option<ResetCause> {
+    let flags = pac::RCC.csr().read();
+    pac::RCC.csr().modify(|w| w.set_rmvf(true));
+    // Every reset also pulls the pin, and power coming on is also a brown-out.
+    let causes = [
+        (flags.wdgrstf() || flags.wwdgrstf(), ResetCause::Watchdog),
+        (flags.sftrstf(), ResetCause::Software),
+        (flags.porrstf(), ResetCause::PowerOn),
+        (flags.borrstf(), ResetCause::BrownOut),
+        (flags.padrstf(), ResetCause::Pin),
+    ];
+    let flagged = causes.into_iter().find_map(|(is_set, cause)| is_set.then_some(cause));
+    haltere_cortex_m::take_crash().or(flagged)
+}
+
+/// Makes the outputs safe and resets the chip, which comes back disarmed.
 pub fn stop() -> ! {
+    haltere_cortex_m::make_safe();
     SCB::sys_reset()
 }
 
 #[cortex_m_rt::exception]
 fn SysTick() {}
-
-#[panic_handler]
-fn panic(_: &core::panic::PanicInfo) -> ! {
-    stop()
-}

@@ -17,7 +17,6 @@ fn main() -> ! {
     board.config.weights_in_ram = true;
     let Ok(mut agent) = Agent::new(board.config, board.flash, MEMORY, LINK) else { stop() };
     loop {
-        board.watchdog.feed();
         if !agent.poll(&mut board.uart) {
             board.timer.sleep(u32::MAX);
         }

@@ -1,7 +1,13 @@
 //! The independent watchdog, which resets the chip, and so disarms it, if the main loop stops.
 
+use core::sync::atomic::{AtomicBool, Ordering};
+
 use embassy_stm32::pac::IWDG;
 use embassy_stm32::pac::iwdg::vals::{Key, Pr};
+use haltere_agent::Pulse;
+
+/// Whether the agent's robot is armed and waits for its next step.
+static IS_WITHHELD: AtomicBool = AtomicBool::new(false);
 
 /// In ticks of 2 ms: the 32 kHz clock, divided by 64.
 const TIMEOUT: u16 = 250;
@@ -20,10 +26,18 @@ impl Watchdog {
         Self(())
     }
 
-    /// Call it from the loop that polls the agent, and from nowhere else.
+    /// For firmware with no agent, after each step, and for long work while disarmed. It cannot
+    /// hide that an armed agent's loop has stopped.
     pub fn feed(&mut self) {
-        feed();
+        if !IS_WITHHELD.load(Ordering::Relaxed) {
+            feed();
+        }
     }
+}
+
+pub(crate) fn hear(pulse: Pulse) {
+    IS_WITHHELD.store(pulse == Pulse::Withheld, Ordering::Relaxed);
+    Watchdog(()).feed();
 }
 
 pub(crate) fn feed() {

@@ -37,6 +37,8 @@ pub enum Request<'a> {
         /// The most bytes wanted.
         len: u32,
     },
+    /// The host's guard found this, so the last step is not learned from.
+    Interrupt(haltere_control::Fault),
 }
 
 /// Where an observation stands in its episode.

@@ -157,6 +157,10 @@ impl Learning {
                     in_pieces(learner, 0..usize::MAX, |at, piece| store.write(flash, at, piece))?;
                     Ok(store.commit(flash)?)
                 }
+                Request::Interrupt(fault) => {
+                    haltere_control::interrupt_learner(learner, Some(fault));
+                    Ok(())
+                }
                 _ => reply.push(&learner.status()),
             }),
         }
@@ -181,6 +185,20 @@ pub(crate) fn in_pieces<E>(
     Ok(())
 }
 
+/// Fills `values` from as many little-endian numbers.
+pub(crate) fn read_floats<'v>(
+    bytes: &[u8],
+    values: &'v mut [f32],
+) -> Result<&'v [f32], crate::Refusal> {
+    if size_of_val(values) != bytes.len() {
+        return Err(crate::Refusal::Malformed);
+    }
+    for (value, word) in values.iter_mut().zip(bytes.as_chunks().0) {
+        *value = f32::from_le_bytes(*word);
+    }
+    Ok(values)
+}
+
 /// Steps the policy and then the learner, and gives the action.
 fn run<'r>(
     learner: &mut Learner,
@@ -191,12 +209,8 @@ fn run<'r>(
     rng: &mut DefaultRng,
 ) -> Result<&'r [f32], crate::Refusal> {
     let parts = row.split_at_mut_checked(learner.settings().observations.into());
-    let (observation, action) = parts
-        .filter(|(observation, _)| size_of_val(*observation) == bytes.len())
-        .ok_or(crate::Refusal::Malformed)?;
-    for (value, word) in observation.iter_mut().zip(bytes.as_chunks().0) {
-        *value = f32::from_le_bytes(*word);
-    }
+    let (observation, action) = parts.ok_or(crate::Refusal::Malformed)?;
+    let observation = read_floats(bytes, observation)?;
     if let Some(policy) = &mut policy {
         if matches!(step, Step::First | Step::Exploit { first: true }) {
             policy.reset();

@@ -112,6 +112,14 @@ impl Store {
         self.slots[0].capacity::<F>()
     }
 
+    /// Whether erased room for another version of `len` bytes would be left after one. Slots that
+    /// hold just one each cannot afford to keep any back, so they always can.
+    pub fn can_spare<F: MappedFlash>(&self, len: u32) -> bool {
+        let [first, second] = &self.slots;
+        first.most_entries::<F>(len) < 2
+            || first.free_entries::<F>(len) + second.free_entries::<F>(len) >= 2
+    }
+
     /// Every piece but the last must be a multiple of this many bytes.
     pub const fn unit<F: MappedFlash>() -> u32 {
         unit::<F>()

@@ -157,6 +157,20 @@ impl Slot {
         self.fits::<F>(self.free, len)
     }
 
+    fn entries_in<F: MappedFlash>(bytes: u32, len: u32) -> u32 {
+        bytes / unit::<F>() / len.div_ceil(unit::<F>()).saturating_add(3)
+    }
+
+    /// How many entries of `len` bytes fit once it is erased.
+    pub fn most_entries<F: MappedFlash>(&self, len: u32) -> u32 {
+        Self::entries_in::<F>((self.end - self.start).saturating_sub(unit::<F>()), len)
+    }
+
+    /// How many still fit.
+    pub fn free_entries<F: MappedFlash>(&self, len: u32) -> u32 {
+        Self::entries_in::<F>(self.end - self.free, len)
+    }
+
     pub fn is_empty<F: MappedFlash>(&self, _: &F) -> bool {
         self.start == self.end || self.free == self.start + unit::<F>()
     }

@@ -54,8 +54,8 @@ fn policies_run_from_flash_and_ram_while_others_are_written() {
                 Request::Step { reset: true, observations: row },
                 Request::SetMode(Mode::Armed),
             ])
-            .chain(upload(Purpose::Store, &images[1]))
-            .chain([Request::RollBack, Request::Status]);
+            .chain(upload(Purpose::StoreWhileArmed, &images[1]))
+            .chain([Request::RollBackWhileArmed, Request::Status]);
         for (request, tag) in requests.zip(0..) {
             let mut exchange = Exchange(framed(tag, &encoded(&request)).into_iter(), Vec::new());
             while exchange.1.is_empty() {

@@ -1,6 +1,6 @@
 use haltere_agent::Refusal;
 use haltere_agent::frame::{self, Decoder, Frame};
-use haltere_agent::protocol::{Info, Purpose, Request};
+use haltere_agent::protocol::{DISARM, Info, Purpose, Request};
 use haltere_agent::storage::StorageError;
 use haltere_control::Mode;
 use haltere_runtime::Features;
@@ -36,7 +36,7 @@ fn the_bytes_of_a_frame_are_pinned() {
 
 #[test]
 fn the_bytes_of_the_messages_are_pinned() {
-    let requests: [(Request, &[u8]); 13] = [
+    let requests: [(Request, &[u8]); 20] = [
         (Request::Hello, &[0]),
         (Request::Status, &[1]),
         (Request::Begin { purpose: Purpose::Try, len: 300 }, &[2, 1, 0xAC, 2]),
@@ -50,6 +50,13 @@ fn the_bytes_of_the_messages_are_pinned() {
         (Request::SetMode(Mode::Shadow), &[10, 2]),
         (Request::Channel { index: 3 }, &[11, 3]),
         (Request::Record { offset: 4, len: 5 }, &[12, 4, 5]),
+        (Request::Details, &[14]),
+        (Request::Prepare, &[15]),
+        (Request::Arm { mode: Mode::Armed, ticket: 7 }, &[16, 1, 7]),
+        (Request::RollBackWhileArmed, &[17]),
+        (Request::Applied { action: &[0, 0, 128, 63] }, &[18, 4, 0, 0, 128, 63]),
+        (Request::Begin { purpose: Purpose::StoreWhileArmed, len: 1 }, &[2, 2, 1]),
+        (Request::SetMode(Mode::Disarmed), DISARM),
     ];
     for (request, bytes) in requests {
         assert_eq!(encoded(&request), bytes, "{request:?}");

@@ -24,6 +24,21 @@ pub const INTERFACE: Interface = Interface {
 /// An image for `interface` whose action is `gain * x`, plus `memory` times the last applied one.
 /// It takes about 16 more bytes for each unit of `width`.
 pub fn image_for(interface: &Interface, gain: f32, memory: f32, width: usize) -> Vec<u8> {
+    build(interface, gain, memory, width, true)
+}
+
+/// As [`image`], from a compiler that was told no names.
+pub fn unnamed_image(gain: f32) -> Vec<u8> {
+    build(&INTERFACE, gain, 0.0, 1, false)
+}
+
+fn build(
+    interface: &Interface,
+    gain: f32,
+    memory: f32,
+    width: usize,
+    names_stated: bool,
+) -> Vec<u8> {
     let mut program = Program::default();
     let observation = program.add(Buffer::Scratch(2));
     let (applied, hidden) =
@@ -49,7 +64,7 @@ pub fn image_for(interface: &Interface, gain: f32, memory: f32, width: usize) ->
     let description = Description {
         observations: interface.observations.to_vec(),
         actions: interface.actions.to_vec(),
-        names_stated: true,
+        names_stated,
         period_us: interface.period_us,
         mapping: Mapping::None,
         notes: String::new(),

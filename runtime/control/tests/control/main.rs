@@ -1,6 +1,8 @@
 //! The loop and its guard, on a robot and a clock that the tests steer.
 
 mod fixtures;
+mod sensing;
+mod timing;
 
 use fixtures::{INTERFACE, PERIOD_US, Rig, SAFE, image, image_for};
 use haltere_backend::ImageBuffer;
@@ -85,6 +87,19 @@ fn a_safe_action_is_never_guessed() {
         bench.control.arm(&mut bench.policy),
         Err(ArmError::SafeActionOutOfBounds { index: 0 })
     );
+}
+
+#[test]
+fn the_policys_safe_action_holds_before_it_is_ever_armed() {
+    let unstated = with_action(Channel { safe: None, ..U });
+    let mut bench = Bench::new(unstated, &image_for(&with_action(U.with_safe(0.5)), 1.0, 0.0, 1));
+    assert_eq!((bench.step(0.1), bench.control.mode()), (0.5, Mode::Disarmed));
+
+    // That of a policy for another robot would be a guess.
+    let other = with_action(Channel { name: "w", ..U });
+    let mut bench = Bench::new(unstated, &image_for(&other, 1.0, 0.0, 1));
+    bench.control.poll(&mut bench.policy);
+    assert!(bench.rig.commands.borrow().is_empty());
 }
 
 #[test]
@@ -337,7 +352,7 @@ proptest! {
         prop_assume!(low <= f32::MAX && high >= f32::MIN);
         let (mut channels, mut observation) = ([Channel::unbounded(""); 7], [0.0; 7]);
         (channels[index], observation[index]) = (Channel::continuous("", "", low, high), value);
-        let (interface, mut memory) = (Interface { observations: &channels, ..INTERFACE }, [0.0; 32]);
+        let (interface, mut memory) = (Interface { observations: &channels, ..INTERFACE }, [0.0; Guard::memory_len(7, 1)]);
         let index = index as u32;
         let expected = match value {
             _ if !value.is_finite() => Err(Fault::NonFiniteObservation { index }),
