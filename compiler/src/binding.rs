@@ -1,4 +1,6 @@
-//! A task's observations in the order that a graph reads them.
+//! Keeps each name on the number that the graph has for it.
+
+use std::collections::HashMap;
 
 use haltere_backend::binding::{Part, Unmatched, order_by_keys, order_by_names};
 use haltere_runtime::Channel;
@@ -6,7 +8,41 @@ use haltere_runtime::Channel;
 use crate::network::Network;
 use crate::{Error, Options, Spec};
 
-/// Empty if there is no task. Only one whose observations have keys is reordered.
+/// Refuses a spec that puts the file's own names for its inputs or joints in another order.
+pub fn check_order(network: &Network, spec: &Spec) -> Result<(), Error> {
+    let refuse = |side: &str, name: &str, order: &[&str]| {
+        Err(Error::spec(
+            format!("{side}.names has {name:?} in another place than the ONNX file does"),
+            format!(
+                "the network's order is fixed, as {order:?}: list them so, with each one's values"
+            ),
+        ))
+    };
+    let own: Vec<_> = network.input_channels().map(|(name, _)| name).collect();
+    let own: Vec<_> = own.iter().map(String::as_str).collect();
+    let stated = spec.observation.names.as_ref();
+    if let Some(names) = stated.filter(|it| it.len() == own.len() && network.observations.len() > 1)
+    {
+        let places: HashMap<_, _> = own.iter().copied().zip(0..).collect();
+        let place = |name: &str| places.get(name).or_else(|| places.get(&*format!("{name}_0")));
+        let is_moved = |(name, at): &(&String, usize)| place(name).is_some_and(|own| own != at);
+        if let Some((name, _)) = names.iter().zip(0..).find(is_moved) {
+            return refuse("observation", name, &own);
+        }
+    }
+    // A robot may have more joints than actions, so only the order counts.
+    let joints: Vec<_> = network.survey.model.joint_names.split(',').map(str::trim).collect();
+    let places: HashMap<_, _> = joints.iter().copied().zip(0..).collect();
+    let names = spec.action.names.iter().flatten();
+    let known: Vec<_> = names.filter_map(|name| Some((name, places.get(&**name)?))).collect();
+    match known.windows(2).find(|pair| pair[0].1 > pair[1].1) {
+        Some(pair) => refuse("action", pair[1].0, &joints),
+        None => Ok(()),
+    }
+}
+
+/// A task's observations in the order that the graph reads them, or none if there is no task. Only
+/// those that have keys are reordered.
 pub fn observations<'a>(
     network: &Network,
     spec: &Spec,

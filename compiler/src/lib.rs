@@ -76,6 +76,7 @@ fn compile_model(model: &Model, options: &Options) -> Result<Compiled, Error> {
     let network = Network::new(model, &spec, options.deterministic)?;
     let observations = binding::observations(&network, &spec, options)?;
     let interface = options.interface.map(|task| Interface { observations: &observations, ..task });
+    binding::check_order(&network, &spec)?;
     let controller = Controller::new(&network, &spec, interface.as_ref())?;
 
     let net = Net::default();

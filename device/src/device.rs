@@ -2,6 +2,7 @@
 
 use haltere_agent::Refusal;
 use haltere_agent::protocol::{Details, ENVELOPE, Info, PIECE_MULTIPLE, Purpose, Request, Status};
+use haltere_agent::storage::StorageError;
 use haltere_backend::ImageBuffer;
 use haltere_control::Mode;
 use haltere_runtime::{Channel, Fault, Image, Interface, Range};
@@ -149,6 +150,10 @@ impl Device {
 
     /// As [`roll_back`](Self::roll_back), even on an armed robot.
     pub fn roll_back_while_armed(&mut self) -> Result<(), Error> {
+        // The first release's firmware does not check the earlier policy's names, nor show them.
+        if self.details()?.is_none() && self.is_driving()? {
+            return Err(Refusal::Armed.into());
+        }
         self.call_or(&Request::RollBackWhileArmed, &Request::RollBack)?;
         self.save()
     }
@@ -189,9 +194,10 @@ impl Device {
         self.check_room(image)?;
         for _ in 0..RESTARTS {
             match self.begin(purpose, image).and_then(|()| self.send_image(image.bytes())) {
-                Err(Error::Refused(Refusal::Restarted)) => {
-                    self.info = self.call(&Request::Hello)?
-                }
+                // The first release's firmware loses its place when another command disarms it.
+                Err(Error::Refused(
+                    Refusal::Restarted | Refusal::Storage(StorageError::OutOfOrder),
+                )) => self.info = self.call(&Request::Hello)?,
                 result => return result,
             }
             // If only the last reply was lost, storing it again would push out the rollback.
@@ -307,7 +313,10 @@ impl Device {
 
     /// Tells the selected policy and the learner what was commanded in place of their last action.
     pub fn set_applied(&mut self, action: &[f32]) -> Result<(), Error> {
-        self.call(&Request::Applied { action: bytemuck::cast_slice(action) })
+        match self.call(&Request::Applied { action: bytemuck::cast_slice(action) }) {
+            Err(Error::Refused(Refusal::Malformed)) => Err(Error::OldFirmware),
+            result => result,
+        }
     }
 
     /// The steps so far on which a quantised policy met values beyond its calibration.

@@ -18,6 +18,8 @@ pub enum Error {
     NoAnswer(Duration),
     #[error("the device speaks version {0} of the link, and this program speaks version {VERSION}")]
     Version(u8),
+    #[error("the device's firmware is too old to be told what the guard commanded")]
+    OldFirmware,
     #[error("the device's reply makes no sense")]
     BadReply,
     #[error("the link to the device was lost: {0}")]

@@ -24,7 +24,9 @@ pub fn for_error(error: &Error) -> Option<&'static str> {
         Error::NoAnswer(_) => {
             "check the port, the wiring and the speed (serial:PORT@BAUD), and that the board runs haltere's agent"
         }
-        Error::Version(_) => "rebuild the firmware with this version of haltere",
+        Error::Version(_) | Error::OldFirmware => {
+            "rebuild the firmware with this version of haltere"
+        }
         Error::Serial { .. } => "`haltere doctor` lists the ports, and whether you may use them",
         Error::PortInUse(_) => "wait for it to end; `haltere disarm` works meanwhile",
         Error::Driving => "stop it first with `haltere disarm`, or pass --while-armed",

@@ -28,6 +28,8 @@ pub struct Model {
     pub outputs: Vec<Port>,
     /// The spec that the file carries in its metadata.
     pub spec: Spec,
+    /// The robot's joints as mjlab's and BeyondMimic's exporters list them there, with commas between.
+    pub joint_names: String,
 }
 
 /// An input or output as it is declared.
@@ -83,12 +85,21 @@ impl Model {
         let inputs: Vec<_> = inputs.map(Port::of_input).collect::<Result<_, _>>()?;
         limits::PORTS.check(inputs.len().max(graph.output.len()))?;
         let outputs = graph.output.iter().map(Port::declared).collect();
-        let spec = model.metadata_props.iter().find(|entry| entry.key == Spec::METADATA_KEY);
-        let spec = Spec::from_toml(spec.map_or("", |entry| &entry.value)).map_err(|error| {
+        let metadata = |key: &str| {
+            model.metadata_props.iter().find(|entry| entry.key == key).map_or("", |it| &it.value)
+        };
+        let spec = Spec::from_toml(metadata(Spec::METADATA_KEY)).map_err(|error| {
             let problem = format!("the spec in its metadata, {:?}: {error}", Spec::METADATA_KEY);
             Error::spec(problem, error.hint())
         })?;
-        Ok(Self { graph, opset, inputs, outputs, spec })
+        Ok(Self {
+            graph,
+            opset,
+            inputs,
+            outputs,
+            spec,
+            joint_names: metadata("joint_names").into(),
+        })
     }
 }
 

@@ -73,3 +73,25 @@ fn a_spec_changes_no_name_or_period_that_the_file_states_unless_it_says_so() {
     let numbered = "observation.names = ['observation_0', 'observation_1']";
     assert_eq!(observed(over(numbered, renamed)), "position<inf v<inf");
 }
+
+#[test]
+fn a_spec_cannot_move_the_names_of_a_graphs_inputs_or_its_joints() {
+    let graph = Graph::new("y = Concat pose gyro axis=1", "y");
+    let graph = graph.input("pose", &[1, 2]).input("gyro", &[1, 1]);
+    let named = |names: &str| graph.compile(&format!("observation.names = {names}"));
+    assert_eq!(observed(named("['cos', 'sin', 'gyro']")), "cos<inf sin<inf gyro<inf");
+    for names in ["['gyro_0', 'pose_0', 'pose_1']", "['gyro', 'cos', 'sin']"] {
+        assert_refused(named(names), &["\"gyro", "order is fixed"]);
+    }
+
+    let mut model = Graph::identity(2).model();
+    let joints =
+        StringStringEntryProto { key: "joint_names".into(), value: "hip,neck,knee".into() };
+    model.metadata_props = vec![joints];
+    let named = |names: &str| {
+        let spec = Spec::from_toml(&format!("action.names = {names}")).unwrap();
+        compile_bytes(&model.encode_to_vec(), &Options { spec: Some(&spec), ..Default::default() })
+    };
+    assert!(named("['hip', 'knee']").is_ok());
+    assert_refused(named("['knee', 'hip']"), &["\"hip\"", "order is fixed"]);
+}

@@ -168,8 +168,8 @@ fn the_watchdog_is_fed_by_steps_while_armed_and_by_each_row_of_a_trial() {
     assert_eq!(feeds(), 5);
 
     let mut device = bench.connect();
-    device.set_mode(Mode::Disarmed).unwrap();
-    feeds();
+    bench.board().agent.disarm();
+    assert_eq!(PULSES.take().last(), Some(&Pulse::Alive));
     poll(100);
     assert_eq!(feeds(), 100);
     device.select(None).unwrap();
@@ -211,8 +211,10 @@ fn the_first_releases_firmware_is_armed_updated_and_disarmed_as_carefully() {
     assert_eq!(refusal(device.flash_while_armed(&unnamed_image(1.5))), Refusal::Unnamed);
     device.flash_while_armed(&image(1.5, 1)).unwrap();
     assert!(matches!(device.roll_back(), Err(Error::Driving)));
-    device.roll_back_while_armed().unwrap();
+    assert_eq!(refusal(device.roll_back_while_armed()), Refusal::Armed);
     assert_eq!(device.details().unwrap(), None);
     haltere_device::disarm(FirstRelease(bench.clone())).unwrap();
-    assert_eq!(commands(&bench), [SAFE, 0.5, 0.75, 0.5, SAFE]);
+    assert_eq!(commands(&bench), [SAFE, 0.5, 0.75, SAFE]);
+    device.roll_back_while_armed().unwrap();
+    assert!(matches!(device.set_applied(&[0.0]), Err(Error::OldFirmware)));
 }

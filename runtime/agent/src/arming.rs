@@ -44,6 +44,7 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
     pub fn set_mode(&mut self, mode: Mode) -> Result<(), Refusal> {
         if mode == Mode::Disarmed {
             self.arming.ticket = self.arming.ticket.wrapping_add(1);
+            self.pulse(Pulse::Alive);
         } else {
             self.prepare_to_arm()?;
         }

@@ -203,11 +203,12 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
     ///
     /// A call over half a period early does nothing and returns false, so that a fast timer cannot
     /// defeat the rate limits. A slow one misses deadlines, and ten calls in next to no time mean
-    /// that the clock has stopped.
+    /// that the clock has stopped, unless they make up for a gap.
     pub fn tick(&mut self, actor: &mut impl Actor) -> bool {
         let now_us = self.clock.now_us();
+        let (is_owed, period_us) = (self.schedule.is_catching_up(now_us), self.schedule.period_us);
         if self.started && self.trusts_clock() && self.schedule.is_early(now_us) {
-            if !self.schedule.is_stuck(now_us, STUCK_TICKS, self.schedule.period_us / 25) {
+            if is_owed || !self.schedule.is_stuck(now_us, STUCK_TICKS, period_us / 25) {
                 return false;
             }
             self.fail(actor, Fault::ClockStopped);
@@ -215,7 +216,10 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
         // A fast timer's first accepted call is always early. Following it would raise the rate.
         let is_paced = !self.schedule.has_waited();
         self.step(actor, now_us);
-        if is_paced {
+        if self.schedule.remaining_us(self.clock.now_us()) < 0 {
+            // A late step has been counted. Its timer may keep the new phase, and must not be again.
+            self.schedule.due_us = now_us.wrapping_add(period_us);
+        } else if is_paced {
             self.schedule.follow(now_us);
         }
         true

@@ -12,6 +12,10 @@ pub(crate) struct Schedule {
     /// The calls since the last step that found none due, and when the first of them came.
     idle_calls: u32,
     idle_since_us: u32,
+    /// When the last tick came, or zero if that is not known.
+    last_tick_us: u32,
+    /// The ticks that a timer which fell behind may still deliver at once.
+    owed_ticks: u32,
 }
 
 /// The deadlines that were missed of late.
@@ -50,7 +54,24 @@ pub(crate) struct Start {
 
 impl Schedule {
     pub fn new(period_us: u32, due_us: u32) -> Self {
-        Self { period_us, due_us, idle_calls: 0, idle_since_us: 0 }
+        Self {
+            period_us,
+            due_us,
+            idle_calls: 0,
+            idle_since_us: 0,
+            last_tick_us: due_us,
+            owed_ticks: 0,
+        }
+    }
+
+    /// Counts a tick, and says whether it may be one that an earlier gap had held back.
+    pub fn is_catching_up(&mut self, now_us: u32) -> bool {
+        let last_us = core::mem::replace(&mut self.last_tick_us, now_us);
+        let gap_us = if last_us == 0 { 0 } else { (now_us.wrapping_sub(last_us) as i32).max(0) };
+        let periods = (gap_us as u32).checked_div(self.period_us).unwrap_or(0);
+        let owed = self.owed_ticks;
+        self.owed_ticks = owed.saturating_sub(1).saturating_add(periods.saturating_sub(1));
+        owed > 0
     }
 
     /// Counts a call that found no step due. True if it ends a run of `calls` in which the clock

@@ -80,7 +80,10 @@ impl Remote {
 
     /// Tells the learner of the fault that ended its part in an episode.
     pub fn interrupt(&mut self, fault: Fault) -> Result<(), Error> {
-        self.device.call(&protocol::Request::Learn(Request::Interrupt(fault)))
+        match self.device.call(&protocol::Request::Learn(Request::Interrupt(fault))) {
+            Err(Error::Refused(haltere_agent::Refusal::Malformed)) => Err(Error::OldFirmware),
+            result => result,
+        }
     }
 
     fn quantised(&mut self) -> Option<&mut Runner> {

@@ -76,3 +76,35 @@ fn the_robots_own_controller_drives_on_after_the_clock_has_stopped() {
     (0..20).for_each(|_| _ = bench.control.tick(&mut bench.policy));
     assert_eq!((bench.rig.own_steps.get(), bench.control.mode()), (11, Mode::Shadow));
 }
+
+#[test]
+fn a_ticker_that_makes_up_for_a_gap_is_no_stopped_clock() {
+    let mut bench = Bench::new(INTERFACE, &image(1.0, 1));
+    bench.rig.wait(300 * PERIOD_US);
+    bench.control.arm(&mut bench.policy).unwrap();
+    let mut burst = |ticks| {
+        (0..ticks).for_each(|_| _ = bench.control.tick(&mut bench.policy));
+        bench.control.fault()
+    };
+    assert_eq!(burst(300), None);
+    assert_eq!(burst(10), Some(Fault::ClockStopped));
+}
+
+#[test]
+fn one_late_step_of_a_busy_loop_is_counted_once() {
+    for (late, load) in [(90, 20), (60, 50), (40, 70), (190, 20)] {
+        // A timer that is restarted by each step keeps the new phase. One on a grid does not.
+        for next_gap in [100, 100 - late % 100] {
+            let mut bench = Bench::armed(INTERFACE, &image(1.0, 1));
+            bench.rig.delay_us.set(load * PERIOD_US / 100);
+            for gap in [100, 100, 100 + late, next_gap].into_iter().chain([100; 100]) {
+                let start_us = bench.rig.now_us.get();
+                bench.control.tick(&mut bench.policy);
+                let spent_us = bench.rig.now_us.get().wrapping_sub(start_us);
+                bench.rig.wait((gap * PERIOD_US / 100).saturating_sub(spent_us));
+            }
+            let missed = bench.control.statistics().missed_deadlines;
+            assert_eq!((bench.control.fault(), missed), (None, 1 + late / 100), "{late} {load}");
+        }
+    }
+}
