@@ -1,13 +1,21 @@
 //! The interpreter: hands each instruction of a verified program to its kernel.
 
+use crate::Fault;
 use crate::cursor::Cursor;
 use crate::features::{QUANTISED, TENSOR};
 use crate::format::{Dequantize, Opcode};
-use crate::kernel::{
-    self, conv, curve, dense, elementwise, integer, lookup, quantize, reduce, rescale,
-};
+use crate::kernel::{self, conv, curve, dense, elementwise, lookup, quantize, reduce, rescale};
 use crate::memory::Memory;
-use crate::{Fault, Range};
+
+/// Whether a step's values stayed in the range that a quantised policy was calibrated for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[repr(u32)]
+pub enum Range {
+    /// They did. An `f32` policy always says so.
+    Calibrated,
+    /// One was cut to that range, so the action may differ from the `f32` policy's.
+    Saturated,
+}
 
 /// Runs a program to its end, or up to `stop_at`. Its instructions' sizes bound the time.
 ///
@@ -45,7 +53,7 @@ pub(crate) unsafe fn execute(
                     saturated |= quantize::quantize(cursor.take(), memory)
                 }
                 Opcode::IntegerDense if QUANTISED => {
-                    saturated |= integer::layers(&mut cursor, memory)
+                    saturated |= kernel::integer_layers(&mut cursor, memory)
                 }
                 Opcode::Dequantize if QUANTISED => {
                     let op = cursor.take();

@@ -1,8 +1,9 @@
 //! A policy image that has been verified.
 
 use crate::features::QUANTISED;
-use crate::format::{self, Channels, Header, Instruction, Prefix};
-use crate::integer_interface::IntegerProgram;
+use crate::format::{
+    self, Address, Channels, Dequantize, Header, Instruction, Prefix, Quantize, Space,
+};
 use crate::verify::Bounds;
 use crate::{Features, LoadError, Mapping};
 
@@ -190,4 +191,32 @@ fn read_prefix(bytes: &[u8]) -> Result<Prefix, LoadError> {
         return Err(LoadError::Version { found: prefix.version, supported: format::VERSION });
     }
     Ok(prefix)
+}
+
+/// A program, and the conversions at its two ends that integers make needless.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct IntegerProgram<'a> {
+    pub(crate) first: &'a Quantize,
+    pub(crate) rest: &'a [u32],
+    /// Absent if `f32` instructions end the program.
+    pub(crate) last: Option<&'a Dequantize>,
+}
+
+impl<'a> IntegerProgram<'a> {
+    fn find(image: &Image<'a>) -> Option<Self> {
+        let header = &image.header;
+        let mut rest = image.program;
+        let observation = Address::new(Space::Observation, 0).span(header.observation_len);
+        let first = match Instruction::decode(&mut rest)? {
+            Instruction::Quantize(first) if first.input == observation => first,
+            _ => return None,
+        };
+        let last = match image.instructions().last()? {
+            Instruction::Dequantize(last) if last.out.span(last.input.len) == header.action => {
+                Some(last)
+            }
+            _ => None,
+        };
+        Some(Self { first, rest, last: last.filter(|_| header.applied_action.len == 0) })
+    }
 }

@@ -1,6 +1,6 @@
 //! Stepping a quantised policy with integers, for chips that have no floating-point unit.
 
-use crate::format::{Address, Dequantize, Instruction, Quantize, Space};
+use crate::format::Address;
 use crate::{Fault, Image, Policy, Range};
 
 /// What a channel's integers mean: `value = integer * step + offset`.
@@ -9,34 +9,6 @@ use crate::{Fault, Image, Policy, Range};
 pub struct IntegerScale {
     pub step: f32,
     pub offset: f32,
-}
-
-/// A program, and the conversions at its two ends that integers make needless.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct IntegerProgram<'a> {
-    first: &'a Quantize,
-    pub(crate) rest: &'a [u32],
-    /// Absent if `f32` instructions end the program.
-    last: Option<&'a Dequantize>,
-}
-
-impl<'a> IntegerProgram<'a> {
-    pub(crate) fn find(image: &Image<'a>) -> Option<Self> {
-        let header = &image.header;
-        let mut rest = image.program;
-        let observation = Address::new(Space::Observation, 0).span(header.observation_len);
-        let first = match Instruction::decode(&mut rest)? {
-            Instruction::Quantize(first) if first.input == observation => first,
-            _ => return None,
-        };
-        let last = match image.instructions().last()? {
-            Instruction::Dequantize(last) if last.out.span(last.input.len) == header.action => {
-                Some(last)
-            }
-            _ => None,
-        };
-        Some(Self { first, rest, last: last.filter(|_| header.applied_action.len == 0) })
-    }
 }
 
 impl Image<'_> {

@@ -17,9 +17,10 @@ mod policy;
 mod verify;
 
 pub use error::{Fault, LoadError};
+pub use execute::Range;
 pub use features::Features;
 pub use fit::{Mismatch, Side};
 pub use image::{Aligned, Image};
 pub use integer_interface::IntegerScale;
 pub use interface::{Channel, Interface, Mapping, Outcome};
-pub use policy::{Policy, Range};
+pub use policy::Policy;

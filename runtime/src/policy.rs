@@ -1,23 +1,12 @@
 //! A policy that is ready to act: a verified image and its scratch memory.
 
 use crate::cursor::Cursor;
-use crate::execute::execute;
+use crate::execute::{Range, execute};
 use crate::format::{Dequantize, Encoding, Span};
-use crate::kernel::{all_finite, copy_words, keep_rolled};
+use crate::kernel::{all_finite, copy_words, keep_rolled, relu};
 use crate::memory::Memory;
-use crate::operator::relu;
 use crate::{Fault, Image, LoadError, Mapping};
 use core::slice;
-
-/// Whether a step's values stayed in the range that a quantised policy was calibrated for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-#[repr(u32)]
-pub enum Range {
-    /// They did. An `f32` policy always says so.
-    Calibrated,
-    /// One was cut to that range, so the action may differ from the `f32` policy's.
-    Saturated,
-}
 
 /// Runs an image in place. All of its changing memory is the caller's scratch.
 #[derive(Debug)]

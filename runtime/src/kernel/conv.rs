@@ -1,7 +1,8 @@
 //! Convolution: each window is gathered, then goes through the `f32` layer kernel.
 
-use super::dense::{All, layer};
-use super::keep_rolled;
+use super::dense::layer;
+use super::loops::keep_rolled;
+use super::portable::dense::All;
 use crate::format::{Conv, Window};
 use crate::memory::Memory;
 

@@ -1,9 +1,11 @@
 //! Instructions whose every output depends on one element of each input.
 
+use super::arch::{self, combine};
+use super::scalar::relu;
 use super::strided::{Row, fill_rows, for_each_row};
 use crate::format::{Binary, Move, Select, Unary};
 use crate::memory::Memory;
-use crate::operator::{BinaryOp, UnaryOp, relu};
+use crate::operator::{BinaryOp, UnaryOp};
 
 #[inline(never)]
 pub(crate) unsafe fn unary(op: &Unary, memory: &Memory) {
@@ -14,7 +16,7 @@ pub(crate) unsafe fn unary(op: &Unary, memory: &Memory) {
             memory.write::<f32>(op.out, op.input.len),
         )
     };
-    let pairs = out.iter_mut().zip(input).inspect(|_| super::keep_rolled());
+    let pairs = out.iter_mut().zip(input).inspect(|_| super::loops::keep_rolled());
     match op.op {
         UnaryOp::Relu => pairs.for_each(|(out, &x)| *out = relu(x)),
         other => pairs.for_each(|(out, &x)| *out = other.apply(x)),
@@ -41,31 +43,15 @@ pub(crate) unsafe fn binary(op: &Binary, memory: &Memory) {
 /// One of the four operations that an FPU does in one instruction.
 ///
 /// # Safety
-/// As [`combine`].
-#[inline(always)]
-unsafe fn arithmetic<const OP: u32>(out: &mut [f32], a: Row, b: Row) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        cfg_select! {
-            arm_fpu => super::m4::elementwise::arithmetic::<OP>(out, a, b),
-            _ => combine(out, a, b, |a, b| const { BinaryOp::ALL[OP as usize] }.apply(a, b)),
-        }
-    }
-}
-
-/// # Safety
 /// Both rows are as long as `out`.
 #[inline(always)]
-unsafe fn combine(out: &mut [f32], mut a: Row, mut b: Row, op: impl Fn(f32, f32) -> f32) {
-    #[cfg(simd)]
-    if a.stride == 1 && b.stride == 1 {
-        // SAFETY: the caller's promise. As slices, the loop is vectorised.
-        let [a, b] = [a, b].map(|row| unsafe { core::slice::from_raw_parts(row.start, out.len()) });
-        return out.iter_mut().zip(a).zip(b).for_each(|((out, &a), &b)| *out = op(a, b));
-    }
-    for out in out {
-        // SAFETY: the caller's promise.
-        *out = unsafe { op(a.next(), b.next()) };
+unsafe fn arithmetic<const OP: u32>(out: &mut [f32], a: Row, b: Row) {
+    let op = |a, b| const { BinaryOp::ALL[OP as usize] }.apply(a, b);
+    // SAFETY: the caller's promise.
+    unsafe {
+        if !arch::arithmetic::<OP>(out, a, b) {
+            combine(out, a, b, op);
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Rows of a table, chosen by values that the step computed.
 
-use super::copy_words;
+use super::loops::copy_words;
 use crate::Fault;
 use crate::format::Lookup;
 use crate::memory::Memory;

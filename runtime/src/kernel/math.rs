@@ -1,5 +1,6 @@
 //! The operators of the `math` feature. `libm` is plain Rust, so every target gives the same bits.
 
+use super::arch::sqrt;
 use crate::operator::{BinaryOp, UnaryOp};
 
 #[inline(never)]
@@ -41,21 +42,13 @@ fn remainder(dividend: f32, divisor: f32) -> f32 {
         (multiple, doublings) = (multiple * 2.0, doublings + 1);
     }
     for _ in 0..=doublings {
-        super::keep_rolled();
+        super::loops::keep_rolled();
         if multiple <= left {
             left -= multiple;
         }
         multiple *= 0.5;
     }
     left.copysign(dividend)
-}
-
-/// Correctly rounded, so the same in hardware and software.
-fn sqrt(x: f32) -> f32 {
-    cfg_select! {
-        arm_fpu => super::m4::sqrt(x),
-        _ => libm::sqrtf(x),
-    }
 }
 
 /// Past 2^24 rad, neighbouring floats are 2 rad apart: there is no angle left to reduce.

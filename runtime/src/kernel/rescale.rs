@@ -17,7 +17,7 @@ pub(crate) unsafe fn rescale(op: &Rescale, memory: &Memory) {
     };
     let divides = op.divides != 0;
     for ((out, x), &[centre, factor, offset, low, high]) in out.iter_mut().zip(input).zip(terms) {
-        super::keep_rolled();
+        super::loops::keep_rolled();
         let scaled = if divides { (x - centre) / factor } else { (x - centre) * factor };
         *out = BinaryOp::Min.apply(BinaryOp::Max.apply(scaled + offset, low), high);
     }

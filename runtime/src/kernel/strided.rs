@@ -5,9 +5,9 @@ use crate::memory::Memory;
 
 /// One row of a view: its first element, and the words from each element to the next.
 #[derive(Clone, Copy)]
-pub(super) struct Row {
-    pub(super) start: *const f32,
-    pub(super) stride: isize,
+pub(crate) struct Row {
+    pub(crate) start: *const f32,
+    pub(crate) stride: isize,
 }
 
 impl Row {
@@ -16,8 +16,8 @@ impl Row {
     /// # Safety
     /// The row has one left.
     #[inline(always)]
-    pub(super) unsafe fn next(&mut self) -> f32 {
-        super::keep_rolled();
+    pub(crate) unsafe fn next(&mut self) -> f32 {
+        super::loops::keep_rolled();
         // SAFETY: the caller's promise.
         let value = unsafe { *self.start };
         self.start = self.start.wrapping_offset(self.stride);
@@ -30,7 +30,7 @@ impl Row {
 /// # Safety
 /// The views are verified for `shape`.
 #[inline(always)]
-pub(super) unsafe fn for_each_row<const N: usize>(
+pub(crate) unsafe fn for_each_row<const N: usize>(
     views: [&View; N],
     shape: [u32; 3],
     memory: &Memory,
@@ -62,7 +62,7 @@ pub(super) unsafe fn for_each_row<const N: usize>(
 /// # Safety
 /// As [`for_each_row`], and `out` has room for `len` numbers a row that nothing else uses.
 #[inline(always)]
-pub(super) unsafe fn fill_rows<const N: usize>(
+pub(crate) unsafe fn fill_rows<const N: usize>(
     (mut out, len): (*mut f32, u32),
     views: [&View; N],
     shape: [u32; 3],

@@ -1,7 +1,7 @@
 //! Piecewise cubics, four values at a time.
 
 use crate::format::layout::CURVE_PIECES;
-use crate::kernel::curve::Cubic;
+use crate::kernel::portable::curve::Cubic;
 use core::arch::asm;
 
 /// Repeats an instruction for four values: `x` is the value, and `piece` points at `c0` to `c3`.
@@ -22,7 +22,7 @@ macro_rules! each_lane {
 }
 
 #[inline(always)]
-pub(in crate::kernel) fn map(cubic: Cubic, input: &[f32], out: &mut [f32]) {
+pub(crate) fn curve(cubic: Cubic, input: &[f32], out: &mut [f32]) {
     let ((input_groups, input_rest), (out_groups, out_rest)) =
         (input.as_chunks::<4>(), out.as_chunks_mut::<4>());
     let groups = input_groups.len().min(out_groups.len());

@@ -2,8 +2,6 @@
 //!
 //! The compiler proves that their sums cannot overflow.
 
-#[cfg(thumb1)]
-use super::m0::accumulate;
 use super::quantize::narrow;
 use crate::cursor::Cursor;
 use crate::format::layout::{FIXED_RELU_BITS, FIXED_RELU_SHIFT, INTEGER_CURVE_PIECES};
@@ -13,30 +11,24 @@ use core::mem::MaybeUninit;
 
 /// Runs the next instruction, and returns whether any output saturated.
 #[inline(always)]
-pub(crate) unsafe fn layers(cursor: &mut Cursor, memory: &Memory) -> bool {
+pub(crate) unsafe fn integer_layers(cursor: &mut Cursor, memory: &Memory) -> bool {
     // SAFETY: the caller's promise.
-    unsafe {
-        let op = cursor.take();
-        cfg_select! {
-            simd => super::simd::vectorised(#[inline(always)] || layer(op, memory)),
-            _ => layer(op, memory),
-        }
-    }
+    unsafe { layer::<Plain>(cursor.take(), memory) }
 }
 
 #[inline(always)]
-unsafe fn layer(op: &IntegerDense, memory: &Memory) -> bool {
+pub(crate) unsafe fn layer<A: Accumulate>(op: &IntegerDense, memory: &Memory) -> bool {
     const I16: bool = cfg!(feature = "i16");
     const I8: bool = cfg!(feature = "i8");
     // SAFETY: the instruction is verified, and each arm is for its own widths.
     let saturated = unsafe {
         match (op.width, op.block) {
-            (WeightWidth::I16, BlockWidth::Eight) if I16 => run::<8, false>(op, memory),
-            (WeightWidth::I16, BlockWidth::Four) if I16 => run::<4, false>(op, memory),
-            (WeightWidth::I16, BlockWidth::Two) if I16 => run::<2, false>(op, memory),
-            (WeightWidth::I8, BlockWidth::Eight) if I8 => run::<8, true>(op, memory),
-            (WeightWidth::I8, BlockWidth::Four) if I8 => run::<4, true>(op, memory),
-            (WeightWidth::I8, BlockWidth::Two) if I8 => run::<2, true>(op, memory),
+            (WeightWidth::I16, BlockWidth::Eight) if I16 => run::<A, 8, false>(op, memory),
+            (WeightWidth::I16, BlockWidth::Four) if I16 => run::<A, 4, false>(op, memory),
+            (WeightWidth::I16, BlockWidth::Two) if I16 => run::<A, 2, false>(op, memory),
+            (WeightWidth::I8, BlockWidth::Eight) if I8 => run::<A, 8, true>(op, memory),
+            (WeightWidth::I8, BlockWidth::Four) if I8 => run::<A, 4, true>(op, memory),
+            (WeightWidth::I8, BlockWidth::Two) if I8 => run::<A, 2, true>(op, memory),
             _ => false,
         }
     };
@@ -54,7 +46,10 @@ struct Blocks {
 /// `op` is verified, with blocks of `W` outputs, and `BYTES` if its weights are `I8`.
 #[cfg_attr(simd, inline(always))]
 #[cfg_attr(not(simd), inline(never))]
-unsafe fn run<const W: usize, const BYTES: bool>(op: &IntegerDense, memory: &Memory) -> bool {
+unsafe fn run<A: Accumulate, const W: usize, const BYTES: bool>(
+    op: &IntegerDense,
+    memory: &Memory,
+) -> bool {
     let mut saturated = false;
     // SAFETY: each block is its biases, a row for each pair of inputs, and any multipliers.
     unsafe {
@@ -66,40 +61,52 @@ unsafe fn run<const W: usize, const BYTES: bool>(op: &IntegerDense, memory: &Mem
         };
         for _ in 0..op.outputs() / W as u32 {
             let mut sums = MaybeUninit::<[i32; W]>::uninit();
-            blocks.weights = accumulate::<W, BYTES>(&mut sums, input, blocks.weights);
+            blocks.weights = A::accumulate::<W, BYTES>(&mut sums, input, blocks.weights);
             saturated |= finish(sums.assume_init_ref(), op, blocks);
         }
     }
     saturated
 }
 
-/// Writes the sums of the block at `block`, and returns the address after its weights.
-///
-/// # Safety
-/// `block` holds `W` biases and a row of weights for each pair of inputs.
-#[cfg(not(thumb1))]
-#[inline(always)]
-unsafe fn accumulate<const W: usize, const BYTES: bool>(
-    sums: &mut MaybeUninit<[i32; W]>,
-    input: &[[i16; 2]],
-    block: *const u32,
-) -> *const u32 {
-    // SAFETY: the caller's promise. A row has a word for each output, or for every two.
-    unsafe {
-        let sums = sums.write(*block.cast());
-        let mut row = block.add(W).cast::<[i16; 2]>();
-        for pair in input {
-            for (output, sum) in sums.iter_mut().enumerate() {
-                let halves = *row.add(if BYTES { output / 2 } else { output });
-                let is_low_byte = BYTES && output % 2 == 0;
-                let weights =
-                    if is_low_byte { halves.map(|half| (half as i8).into()) } else { halves };
-                let product = |index: usize| i32::from(weights[index]) * i32::from(pair[index]);
-                *sum = sum.wrapping_add(product(0)).wrapping_add(product(1));
+/// The inner loop of a layer.
+pub(crate) trait Accumulate {
+    /// Writes the sums of the block at `block`, and returns the address after its weights.
+    ///
+    /// # Safety
+    /// `block` holds `W` biases and a row of weights for each pair of inputs.
+    unsafe fn accumulate<const W: usize, const BYTES: bool>(
+        sums: &mut MaybeUninit<[i32; W]>,
+        input: &[[i16; 2]],
+        block: *const u32,
+    ) -> *const u32;
+}
+
+pub(crate) struct Plain;
+
+impl Accumulate for Plain {
+    #[inline(always)]
+    unsafe fn accumulate<const W: usize, const BYTES: bool>(
+        sums: &mut MaybeUninit<[i32; W]>,
+        input: &[[i16; 2]],
+        block: *const u32,
+    ) -> *const u32 {
+        // SAFETY: the caller's promise. A row has a word for each output, or for every two.
+        unsafe {
+            let sums = sums.write(*block.cast());
+            let mut row = block.add(W).cast::<[i16; 2]>();
+            for pair in input {
+                for (output, sum) in sums.iter_mut().enumerate() {
+                    let halves = *row.add(if BYTES { output / 2 } else { output });
+                    let is_low_byte = BYTES && output % 2 == 0;
+                    let weights =
+                        if is_low_byte { halves.map(|half| (half as i8).into()) } else { halves };
+                    let product = |index: usize| i32::from(weights[index]) * i32::from(pair[index]);
+                    *sum = sum.wrapping_add(product(0)).wrapping_add(product(1));
+                }
+                row = row.add(if BYTES { W / 2 } else { W });
             }
-            row = row.add(if BYTES { W / 2 } else { W });
+            row.cast()
         }
-        row.cast()
     }
 }
 
@@ -177,7 +184,7 @@ fn rectify<const W: usize, const BITS: u32>(
     let mut bits = 0;
     for (index, out) in out.iter_mut().enumerate() {
         let active = value(index) & !(value(index) >> 31);
-        bits = super::pinned(bits | active);
+        bits = pinned(bits | active);
         *out = active.wrapping_shr(shift) as i16;
     }
     let saturated = bits >> BITS != 0;
@@ -198,4 +205,15 @@ fn rectify<const W: usize, const BITS: u32>(
 fn multiply_high(sum: i32, multiplier: u16) -> i32 {
     let multiplier = i32::from(multiplier);
     (sum >> 16).wrapping_mul(multiplier).wrapping_add((sum & 0xffff).wrapping_mul(multiplier) >> 16)
+}
+
+/// Stops the optimiser putting off a value's computation, and spilling its inputs meanwhile.
+#[inline(always)]
+fn pinned(value: i32) -> i32 {
+    #[cfg(thumb1)]
+    // SAFETY: it does nothing.
+    unsafe {
+        core::arch::asm!("/* {} */", in(reg) value, options(nomem, nostack, preserves_flags));
+    }
+    value
 }

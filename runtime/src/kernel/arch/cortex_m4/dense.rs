@@ -4,7 +4,7 @@
 //! An input is active if its bits are a positive integer. That lets NaN through, as every NaN that a
 //! program can make on Arm is positive.
 
-use crate::kernel::dense::{All, Block, Inputs, Listed, Rectified, Remaining};
+use crate::kernel::portable::dense::{All, Inputs, Listed, Rectified, Remaining};
 use core::arch::asm;
 
 /// Runs `$body` with these assembler macros for a block of `W` outputs:
@@ -68,6 +68,11 @@ macro_rules! block_asm {
             options(nostack),
         )
     };
+}
+
+/// As the portable trait, for each kind of inputs by itself.
+pub(crate) trait Block<const W: usize>: Inputs {
+    unsafe fn block(self, remaining: &mut Remaining);
 }
 
 impl<const W: usize> Block<W> for All<'_> {
@@ -201,11 +206,7 @@ impl<const W: usize> Block<W> for Listed<'_> {
 /// # Safety
 /// `values` and `indices` are as long as `input`.
 #[inline(always)]
-pub(in crate::kernel) unsafe fn list_active(
-    input: &[f32],
-    values: &mut [f32],
-    indices: &mut [u32],
-) -> usize {
+pub(crate) unsafe fn list_active(input: &[f32], values: &mut [f32], indices: &mut [u32]) -> usize {
     let start = values.as_mut_ptr();
     let mut end = start;
     // SAFETY: it reads each input once, and writes at most one value and index for each.

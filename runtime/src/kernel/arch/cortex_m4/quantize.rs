@@ -1,13 +1,15 @@
 //! From `f32` to `i16` and from `i32` back. The sticky Q flag records saturation.
 
+use crate::format::layout::ClippedEnds;
+use crate::kernel::loops::keep_rolled;
 use core::arch::asm;
 
-/// Returns whether any value saturated.
+/// Returns whether any value saturated, other than at the policy's own clip.
 ///
 /// # Safety
 /// `scales` and `out` are as long as `input`.
 #[inline(always)]
-pub(in crate::kernel) unsafe fn quantize(
+pub(crate) unsafe fn quantize(
     input: &[f32],
     scales: &[[f32; 2]],
     shift: u32,
@@ -60,13 +62,24 @@ pub(in crate::kernel) unsafe fn quantize(
             options(nostack),
         );
     }
-    flags & super::SATURATION_FLAG != 0
+    flags & super::SATURATION_FLAG != 0 && is_beyond_calibration(input, scales)
+}
+
+/// Looks again, as the chip's one flag cannot tell a clip from saturation.
+#[cold]
+#[inline(never)]
+fn is_beyond_calibration(input: &[f32], scales: &[[f32; 2]]) -> bool {
+    input.iter().zip(scales).any(|(&x, &[centre, scale])| {
+        keep_rolled();
+        let wide = ((x - centre) * scale) as i32;
+        i16::try_from(wide).is_err() && !ClippedEnds::of(scale).cover(wide)
+    })
 }
 
 /// # Safety
 /// `scales` and `out` are as long as `sums`, which is not empty.
 #[inline(always)]
-pub(in crate::kernel) unsafe fn dequantize(sums: &[i32], scales: &[[f32; 2]], out: &mut [f32]) {
+pub(crate) unsafe fn dequantize(sums: &[i32], scales: &[[f32; 2]], out: &mut [f32]) {
     // SAFETY: it reads each sum and its scales once, and writes one output for each.
     unsafe {
         asm!(

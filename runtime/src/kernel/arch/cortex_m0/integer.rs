@@ -1,24 +1,24 @@
 //! The inner loop of integer layers for the Cortex-M0, where only eight registers can multiply.
 
+use crate::kernel::portable::integer::Accumulate;
 use core::{arch::asm, mem::MaybeUninit};
 
-/// Writes the sums of the block at `block`, and returns the address after its weights.
-///
-/// # Safety
-/// `input` is not empty, and `block` holds `W` biases and a row of weights for each of its pairs.
-#[inline(always)]
-pub(super) unsafe fn accumulate<const W: usize, const BYTES: bool>(
-    sums: &mut MaybeUninit<[i32; W]>,
-    input: &[[i16; 2]],
-    mut block: *const u32,
-) -> *const u32 {
-    let input = input.as_ptr_range();
-    // The sums live in r8 to r12, lr, r6 and r7, as `ADD` reaches the high registers. r1 walks the
-    // inputs and r2 the weights; r4 and r5 are two inputs; r3 is a word of weights; r0 is spare.
-    // SAFETY: it reads the block and each input once, writes `W` sums, and restores r6 and r7.
-    unsafe {
-        asm!(
-            r"
+pub(crate) struct HighRegisters;
+
+impl Accumulate for HighRegisters {
+    #[inline(always)]
+    unsafe fn accumulate<const W: usize, const BYTES: bool>(
+        sums: &mut MaybeUninit<[i32; W]>,
+        input: &[[i16; 2]],
+        mut block: *const u32,
+    ) -> *const u32 {
+        let input = input.as_ptr_range();
+        // The sums live in r8 to r12, lr, r6 and r7, as `ADD` reaches the high registers. r1 walks the
+        // inputs and r2 the weights; r4 and r5 are two inputs; r3 is a word of weights; r0 is spare.
+        // SAFETY: it reads the block and each input once, writes `W` sums, and restores r6 and r7.
+        unsafe {
+            asm!(
+                r"
             .macro each_couple action
                 \action 0, r8, r9
                 \action 2, r10, r11
@@ -103,15 +103,16 @@ pub(super) unsafe fn accumulate<const W: usize, const BYTES: bool>(
                 .purgem \name
             .endr
             ",
-            w = const W,
-            bytes = const BYTES as u32,
-            in("r0") sums,
-            inout("r1") input.start => _,
-            inout("r2") block,
-            in("r3") input.end,
-            out("r4") _, out("r5") _, out("r8") _, out("r9") _, out("r10") _, out("r11") _,
-            out("r12") _, out("lr") _,
-        );
+                w = const W,
+                bytes = const BYTES as u32,
+                in("r0") sums,
+                inout("r1") input.start => _,
+                inout("r2") block,
+                in("r3") input.end,
+                out("r4") _, out("r5") _, out("r8") _, out("r9") _, out("r10") _, out("r11") _,
+                out("r12") _, out("lr") _,
+            );
+        }
+        block
     }
-    block
 }

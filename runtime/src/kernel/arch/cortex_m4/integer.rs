@@ -11,7 +11,7 @@ const _: () = assert!(size_of::<IntegerDense>() == 40 && offset_of!(IntegerDense
 
 /// Runs the integer layers that come next, and returns whether any output saturated.
 #[inline(always)]
-pub(crate) unsafe fn layers(cursor: &mut Cursor, memory: &Memory) -> bool {
+pub(crate) unsafe fn integer_layers(cursor: &mut Cursor, memory: &Memory) -> bool {
     // SAFETY: the caller's promise.
     let result = unsafe {
         let result = run(
