@@ -1,17 +1,17 @@
-//! The `haltere` command: arguments and printing. The work is done by the library crates.
+//! The `haltere` command: arguments and printing. The work is done by `haltere-api`.
 
 #![warn(clippy::print_stdout, clippy::print_stderr, reason = "they panic on a closed pipe")]
 
+#[macro_use]
+extern crate haltere_api;
 #[macro_use]
 mod output;
 
 mod commands;
 mod connect;
 mod failure;
-mod output_file;
 mod policy;
 mod source;
-mod table;
 mod task;
 mod trainer;
 
@@ -28,5 +28,6 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    haltere_api::hide_caught_panics();
     Cli::parse().command.run().map_or_else(|error| failure::report(&error), |()| ExitCode::SUCCESS)
 }

@@ -2,8 +2,10 @@
 
 use std::fmt::Arguments;
 use std::io::{self, Write};
+use std::ops::ControlFlow;
 
-use haltere_compiler::printable;
+use haltere_api::{Event, Watch, printable};
+use indicatif::{ProgressBar, ProgressFinish};
 
 /// Like `println!`, but a closed pipe is an error to return, not a panic.
 macro_rules! outln {
@@ -22,4 +24,23 @@ pub fn result(line: Arguments) -> io::Result<()> {
 /// Prints `kind: text` to standard error. The work goes on if nobody is reading.
 pub fn message(kind: &str, text: Arguments) {
     let _ = writeln!(io::stderr(), "{kind}: {}", printable(&text.to_string()));
+}
+
+/// Prints a call's notes, and shows its progress as a bar until it ends.
+pub fn watch() -> impl Watch {
+    let mut bar = None;
+    move |event: Event| {
+        match event {
+            Event::Note(text) => match &bar {
+                Some(bar) => ProgressBar::suspend(bar, || note!("{text}")),
+                None => note!("{text}"),
+            },
+            Event::Progress { done, total } => {
+                let new = || ProgressBar::new(total).with_finish(ProgressFinish::AndClear);
+                bar.get_or_insert_with(new).set_position(done);
+            }
+            _ => {}
+        }
+        ControlFlow::Continue(())
+    }
 }

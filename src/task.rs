@@ -1,9 +1,6 @@
 //! The `--env` and `--env-set` options.
 
-use anyhow::Result;
-use haltere_sim::Task;
-
-use crate::failure::hinted;
+use haltere_api::{Result, Task};
 
 /// The task that a command runs.
 #[derive(clap::Args)]
@@ -40,24 +37,9 @@ impl OptionalTask {
 }
 
 fn open(name: &str, settings: &[String]) -> Result<Task> {
-    let task = simulated(Task::new(name, settings))?;
+    let task = Task::new(name, settings)?;
     if let Some(caveat) = task.caveat() {
         note!("{caveat}");
     }
     Ok(task)
-}
-
-/// A result of the simulator, with its hint.
-pub fn simulated<T>(result: Result<T, haltere_sim::Error>) -> Result<T> {
-    result.map_err(|error| match (error.hint(), error) {
-        (Some(hint), error) => hinted(error, hint),
-        // Unwrapped, so that a device's error gets its own hint.
-        (None, haltere_sim::Error::Controller(cause)) => {
-            match cause.downcast::<haltere_device::Error>() {
-                Ok(cause) => (*cause).into(),
-                Err(cause) => anyhow::Error::from_boxed(cause),
-            }
-        }
-        (None, error) => error.into(),
-    })
 }

@@ -4,9 +4,7 @@ use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Context, Result, anyhow};
-
-use crate::failure::{Hint, hinted};
+use haltere_api::{Context, Result};
 
 pub const PROGRAM: &str = "haltere-train";
 const INSTALL: &str = "run `haltere install-trainer`";
@@ -22,13 +20,13 @@ pub fn find() -> Option<PathBuf> {
 /// A command that starts the trainer, with a libtorch that it can load.
 pub fn command() -> Result<Command> {
     let missing =
-        |what: String| hinted(anyhow!("training needs {what}, which is not installed"), INSTALL);
+        |what: String| refusal!("training needs {what}, which is not installed").with_hint(INSTALL);
     let program = find().ok_or_else(|| missing(PROGRAM.into()))?;
     let mut command = Command::new(&program);
     // With this set, the loader lists what the program would load, and does not run it.
     let listing = Command::new(&program).env("LD_TRACE_LOADED_OBJECTS", "1").output();
     let listing = listing
-        .with_context(|| format!("cannot start {}", program.display()))
+        .context(|| format!("cannot start {}", program.display()))
         .hint(format!("remove it, and {INSTALL}"))?;
     if String::from_utf8_lossy(&listing.stdout).contains("=> not found") {
         let libtorch = haltere_libtorch::find()
@@ -37,7 +35,7 @@ pub fn command() -> Result<Command> {
         let folders = [libtorch.join("lib")]
             .into_iter()
             .chain(others.iter().flat_map(env::split_paths).filter(|folder| folder.is_absolute()));
-        command.env("LD_LIBRARY_PATH", env::join_paths(folders)?);
+        command.env("LD_LIBRARY_PATH", env::join_paths(folders).map_err(std::io::Error::other)?);
     }
     Ok(command)
 }
@@ -50,7 +48,7 @@ pub fn check() -> Result<PathBuf> {
     if !output.status.success() {
         let messages = String::from_utf8_lossy(&output.stderr);
         let cause = messages.lines().next().map_or(output.status.to_string(), String::from);
-        return Err(anyhow!("{} does not start: {cause}", program.display()))
+        return Err(refusal!("{} does not start: {cause}", program.display()))
             .hint(format!("set LIBTORCH to a libtorch {}", haltere_libtorch::VERSION));
     }
     Ok(program)

@@ -1,14 +1,14 @@
 //! Compile an ONNX policy into a haltere policy image.
 
 mod binding;
+mod check;
 mod controller;
 mod error;
+mod ir;
 mod limits;
 mod lower;
-mod net;
 mod network;
 mod onnx;
-mod proof;
 pub mod spec;
 mod text;
 
@@ -20,13 +20,14 @@ use haltere_backend::program::{Ports, Program};
 use haltere_backend::{Coverage, Description, Precision, Runner};
 use haltere_runtime::Interface;
 
+use crate::check::ScoreSources;
+pub use crate::check::hide_caught_panics;
 use crate::controller::Controller;
 pub use crate::error::Error;
+use crate::ir::Ir;
 pub use crate::lower::operators;
-use crate::net::Net;
 use crate::network::Network;
 use crate::onnx::Model;
-use crate::proof::ScoreSources;
 pub use crate::spec::Spec;
 pub use crate::text::{lookalike_hint, printable, read_text};
 
@@ -46,14 +47,14 @@ pub struct Options<'a> {
     pub deterministic: bool,
 }
 
-/// A policy that has passed the proof.
+/// A policy that has passed the check.
 pub struct Compiled {
     /// The `f32` image.
     pub image: Vec<u8>,
     /// What was chosen, a line each. The image carries them too.
     pub notes: Vec<String>,
     /// What the image was compared with, and how close it came.
-    pub proof: String,
+    pub check: String,
     controller: Controller,
     program: Program,
     ports: Ports,
@@ -79,19 +80,19 @@ fn compile_model(model: &Model, options: &Options) -> Result<Compiled, Error> {
     binding::check_order(&network, &spec)?;
     let controller = Controller::new(&network, &spec, interface.as_ref())?;
 
-    let net = Net::default();
+    let ir = Ir::default();
     let mut scores = ScoreSources::default();
-    let wiring = controller.build(&net, |input| {
-        let (applied, values) = network.apply(&net, input)?;
+    let wiring = controller.build(&ir, |input| {
+        let (applied, values) = network.apply(&ir, input)?;
         scores = ScoreSources::find(model, &values, &applied.scores);
         Ok(applied)
     })?;
-    let (program, ports) = net.emit(&wiring)?;
+    let (program, ports) = ir.emit(&wiring)?;
 
     let mut compiled = Compiled {
         image: Vec::new(),
         notes: [network.notes(), controller.notes()].concat(),
-        proof: String::new(),
+        check: String::new(),
         controller,
         program,
         ports,
@@ -102,7 +103,8 @@ fn compile_model(model: &Model, options: &Options) -> Result<Compiled, Error> {
         runner.image().check_fits(interface).map_err(Error::Mismatch)?;
     }
     let history = spec.history.map_or(1, |history| history.length);
-    compiled.proof = proof::prove(&mut runner, &network, &compiled.controller, scores, history)?;
+    compiled.check =
+        check::against_tract(&mut runner, &network, &compiled.controller, scores, history)?;
     Ok(compiled)
 }
 
@@ -112,7 +114,7 @@ impl Compiled {
         self.controller.is_mapping_guessed()
     }
 
-    /// The image at another precision. Compare it with [`Self::image`] before trusting it.
+    /// The image at another precision. It is not compared with [`Self::image`]: `haltere-api` does that.
     pub fn assemble(&self, options: &haltere_backend::Options) -> Result<Vec<u8>, Error> {
         Ok(haltere_backend::assemble(&self.program, &self.ports, &self.description(), options)?)
     }
@@ -135,7 +137,7 @@ impl Compiled {
 
     /// What `precision` would cost if no layer had to be kept wider. It needs no calibration.
     pub fn cost_at(&self, precision: Precision, cpu: Cpu) -> Result<Cost, Error> {
-        let calibration = &proof::mild_observations(&self.controller);
+        let calibration = &check::mild_observations(&self.controller);
         let options = haltere_backend::Options {
             precision,
             calibration,

@@ -375,7 +375,7 @@ def attention(g, x, shape):
 
 
 @block(since=13, weight=2)
-def quantise(g, x, shape):
+def quantize(g, x, shape):
     x, axis = g.layer(x, shape, 2, 3), g.int(0, 1)
     size = g.pick([[], [2 + axis]])
     dtype = g.pick([np.int8, np.uint8] + [np.int16] * (g.opset >= 21))

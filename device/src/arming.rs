@@ -22,12 +22,12 @@ const GLANCE: Duration = Duration::from_millis(100);
 /// Disarms whatever is at the other end of `wire`, with no greeting.
 ///
 /// After an error other than [`Error::Refused`], treat the robot as armed.
-pub fn disarm(wire: impl Wire + 'static) -> Result<(), Error> {
+pub fn disarm(wire: impl Wire) -> Result<(), Error> {
     let pace = Pace { patience: Some(DISARM_PATIENCE), ..URGENT };
-    Link::new(Box::new(wire)).call_at(pace, &DISARM).map(drop)
+    Link::new(wire).call_at(pace, &DISARM).map(drop)
 }
 
-impl Device {
+impl<W: Wire> Device<W> {
     /// Arms, shadows or disarms.
     pub fn set_mode(&mut self, mode: Mode) -> Result<(), Error> {
         match mode {

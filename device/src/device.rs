@@ -9,7 +9,7 @@ use haltere_runtime::{Channel, Fault, Image, Interface, Range};
 use serde::Deserialize;
 
 use crate::link::{Link, MAX_PAYLOAD, Pace};
-use crate::{Error, Wire};
+use crate::{AnyWire, Error, Wire};
 
 /// How often an upload starts again because the device restarted.
 const RESTARTS: usize = 5;
@@ -17,15 +17,15 @@ const RESTARTS: usize = 5;
 /// How many pieces in a row an armed device may have no time for.
 const STALLS: usize = 50;
 
-/// A device that has answered. Dropping it ends its emulator.
-pub struct Device {
-    pub(crate) link: Link,
+/// A device that has answered. Dropping it ends its emulator. It is `Send` if its wire is.
+pub struct Device<W = AnyWire> {
+    pub(crate) link: Link<W>,
     info: Info,
     /// The observations and actions in a row of the selected policy.
     widths: (usize, usize),
     reset_due: bool,
     saturated_steps: u64,
-    progress: Box<dyn FnMut(usize, usize)>,
+    progress: Box<dyn FnMut(usize, usize) + Send>,
 }
 
 /// The last steps of a device's control loop.
@@ -65,10 +65,10 @@ fn floats(bytes: &[u8]) -> impl Iterator<Item = f32> {
     bytes.as_chunks().0.iter().map(|word| f32::from_le_bytes(*word))
 }
 
-impl Device {
+impl<W: Wire> Device<W> {
     /// Greets whatever is at the other end of `wire`.
-    pub fn connect(wire: impl Wire + 'static) -> Result<Self, Error> {
-        let mut link = Link::new(Box::new(wire));
+    pub fn connect(wire: W) -> Result<Self, Error> {
+        let mut link = Link::new(wire);
         let info: Info = decode(link.call_at(Pace::GREETING, &Request::Hello)?)?;
         if !(ENVELOPE + PIECE_MULTIPLE..=MAX_PAYLOAD).contains(&(info.max_payload as usize)) {
             return Err(Error::BadReply);
@@ -83,7 +83,7 @@ impl Device {
     }
 
     /// Has `progress` told the bytes done, and the bytes in all, while an image crosses the link.
-    pub fn on_progress(&mut self, progress: impl FnMut(usize, usize) + 'static) {
+    pub fn on_progress(&mut self, progress: impl FnMut(usize, usize) + Send + 'static) {
         self.progress = Box::new(progress);
     }
 
@@ -319,7 +319,7 @@ impl Device {
         }
     }
 
-    /// The steps so far on which a quantised policy met values beyond its calibration.
+    /// The steps so far on which a quantized policy met values beyond its calibration.
     pub fn saturated_steps(&self) -> u64 {
         self.saturated_steps
     }

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
+use std::sync::mpsc;
 
 use tempfile::TempDir;
 
@@ -38,10 +39,12 @@ pub(crate) struct Emulator {
     pub child: Child,
     folder: Option<Folder>,
     log: File,
+    /// Dropping it ends the thread that started the child.
+    _starter: mpsc::Sender<()>,
 }
 
 impl Emulator {
-    /// Starts `command` in `folder`. On Linux, it dies with the calling thread, however that ends.
+    /// Starts `command` in `folder`. On Linux, it dies with this process, however that ends.
     /// Its errors are kept for [`ended`](Self::ended), and its output too if `log_output`.
     pub fn start(mut command: Command, folder: Folder, log_output: bool) -> Result<Self, Error> {
         let log = tempfile::tempfile_in(folder.0.path()).map_err(Error::file(folder.0.path()))?;
@@ -52,8 +55,17 @@ impl Emulator {
         #[cfg(target_os = "linux")]
         die_with_parent(&mut command);
         let program = command.get_program().to_string_lossy().into();
-        let child = command.spawn().map_err(|source| Error::Emulator { program, source })?;
-        Ok(Self { child, folder: Some(folder), log })
+        // The kernel ties the child to the thread that starts it, which the caller's may not outlive.
+        let ((give, started), (_starter, stay)) = (mpsc::channel(), mpsc::channel());
+        let thread = std::thread::Builder::new().spawn(move || {
+            _ = give.send(command.spawn());
+            // It holds the child's ends of the pipes, which would hide the child's death.
+            drop(command);
+            _ = stay.recv();
+        });
+        let child = thread.and_then(|_| started.recv().map_err(io::Error::other)?);
+        let child = child.map_err(|source| Error::Emulator { program, source })?;
+        Ok(Self { child, folder: Some(folder), log, _starter })
     }
 
     /// A file in its folder, while that is there.

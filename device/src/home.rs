@@ -4,6 +4,8 @@ use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use atomic_write_file::AtomicWriteFile;
+
 use crate::{DeviceName, Error};
 
 /// Long enough for a command that is just ending.
@@ -30,10 +32,9 @@ pub(crate) struct FlashFile {
 impl FlashFile {
     /// Replaces the contents with those of `source`, all at once.
     pub fn replace(&self, source: &Path) -> std::io::Result<()> {
-        let beside = self.path.with_extension("new");
-        fs::copy(source, &beside)?;
-        File::open(&beside)?.sync_all()?;
-        fs::rename(beside, &self.path)
+        let mut file = AtomicWriteFile::open(&self.path)?;
+        std::io::copy(&mut File::open(source)?, &mut file)?;
+        file.commit()
     }
 }
 

@@ -18,7 +18,7 @@ const MEMORY_BYTES: usize = 512 << 20;
 const LEAST_MEMORY_BYTES: usize = 1 << 20;
 const MAX_PAYLOAD: usize = 128 << 10;
 
-type HostAgent<'m> = Agent<'m, Watched<RamFlash<'m>, Box<dyn FnMut(Change) -> bool>>>;
+type HostAgent<'m> = Agent<'m, Watched<RamFlash<'m>, Box<dyn FnMut(Change) -> bool + Send>>>;
 
 struct Memory {
     flash: Vec<u32>,
@@ -96,7 +96,7 @@ impl Device {
             let contents = bytemuck::cast_slice_mut(&mut memory.flash);
             file.read_exact_at(contents, 0).map_err(Error::file(path))?;
         }
-        let write_through: Box<dyn FnMut(Change) -> bool> = Box::new(move |change| {
+        let write_through: Box<dyn FnMut(Change) -> bool + Send> = Box::new(move |change| {
             kept.iter()
                 .all(|kept| kept.file.write_all_at(change.bytes, change.offset.into()).is_ok())
         });
@@ -106,6 +106,6 @@ impl Device {
             let Memory { flash, working, link } = memory.borrow_mut();
             Agent::new(config, Watched::new(RamFlash::new(flash), write_through), working, link)
         })?;
-        Self::connect(InProcess { agent, queues: Queues::default() })
+        Self::connect(Box::new(InProcess { agent, queues: Queues::default() }))
     }
 }

@@ -12,6 +12,7 @@
 //! ```
 
 mod arming;
+mod board;
 mod device;
 mod emulator;
 mod error;
@@ -25,12 +26,11 @@ mod serial;
 mod wire;
 
 pub use arming::disarm;
+pub use board::emulator_command;
 pub use device::{Device, FirmwareInterface, Record};
 pub use error::Error;
 pub use home::Storage;
 pub use host::Queues;
-pub use name::{DeviceName, Machine};
-pub use qemu::Qemu;
-pub use renode::renode_command;
+pub use name::DeviceName;
 pub use serial::{disarm_serial, serial_ports};
-pub use wire::Wire;
+pub use wire::{AnyWire, Wire};

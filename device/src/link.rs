@@ -40,8 +40,8 @@ impl Pace<'_> {
 /// No device has a longer payload.
 pub const MAX_PAYLOAD: usize = 1 << 18;
 
-pub struct Link {
-    wire: Box<dyn Wire>,
+pub struct Link<W> {
+    wire: W,
     /// Starts at random, so that a reply to an earlier program is not taken for ours.
     tag: u16,
     decoder: Decoder,
@@ -64,8 +64,8 @@ enum Heard {
     Nothing,
 }
 
-impl Link {
-    pub fn new(wire: Box<dyn Wire>) -> Self {
+impl<W: Wire> Link<W> {
+    pub fn new(wire: W) -> Self {
         Self {
             wire,
             tag: RandomState::new().hash_one(0) as u16,

@@ -3,26 +3,15 @@
 use std::fmt;
 use std::str::FromStr;
 
-/// An emulated board.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Machine {
-    /// QEMU's `mps2-an386`, a Cortex-M4F.
-    M4,
-    /// QEMU's `microbit`, a Cortex-M0 with 16 KB of RAM.
-    M0,
-    /// QEMU's `virt`, as RV32IMC.
-    Rv32,
-}
+use haltere_boards::{BOARDS, Board};
 
 /// Where a policy runs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum DeviceName {
     /// The agent, in this process.
     Host,
-    /// Firmware in QEMU.
-    Qemu(Machine),
-    /// The STM32F4 firmware in Renode.
-    Renode,
+    /// A board's firmware in its emulator.
+    Emulated(&'static Board),
     /// Hardware.
     Serial {
         /// The operating system's name for it.
@@ -37,13 +26,9 @@ impl DeviceName {
     pub const DEFAULT_BAUD: u32 = 115_200;
 
     /// Every device that needs no hardware.
-    pub const SIMULATED: [Self; 5] = [
-        Self::Host,
-        Self::Qemu(Machine::M4),
-        Self::Qemu(Machine::M0),
-        Self::Qemu(Machine::Rv32),
-        Self::Renode,
-    ];
+    pub fn simulated() -> impl Iterator<Item = Self> {
+        [Self::Host].into_iter().chain(BOARDS.iter().map(Self::Emulated))
+    }
 
     /// The name as a file name, such as `qemu-m4`.
     pub fn slug(&self) -> String {
@@ -55,10 +40,7 @@ impl fmt::Display for DeviceName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Host => f.write_str("host"),
-            Self::Qemu(Machine::M4) => f.write_str("qemu:m4"),
-            Self::Qemu(Machine::M0) => f.write_str("qemu:m0"),
-            Self::Qemu(Machine::Rv32) => f.write_str("qemu:rv32"),
-            Self::Renode => f.write_str("renode:stm32f4"),
+            Self::Emulated(board) => f.write_str(board.device),
             Self::Serial { port, baud: Self::DEFAULT_BAUD } => write!(f, "serial:{port}"),
             Self::Serial { port, baud } => write!(f, "serial:{port}@{baud}"),
         }
@@ -78,10 +60,9 @@ impl FromStr for DeviceName {
                 baud.ok_or("write the speed as a number, as in serial:/dev/ttyUSB0@921600")?;
             return Ok(Self::Serial { port: port.into(), baud });
         }
-        let known =
-            Self::SIMULATED.into_iter().find(|it| it.to_string().eq_ignore_ascii_case(text));
+        let known = Self::simulated().find(|it| it.to_string().eq_ignore_ascii_case(text));
         known.ok_or_else(|| {
-            let names = Self::SIMULATED.map(|name| name.to_string()).join(", ");
+            let names = Vec::from_iter(Self::simulated().map(|name| name.to_string())).join(", ");
             format!("the devices are {names} and serial:PORT")
         })
     }

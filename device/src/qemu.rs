@@ -11,42 +11,14 @@ use std::time::Duration;
 
 use crate::emulator::{Emulator, Folder};
 use crate::home::FlashFile;
-use crate::{DeviceName, Error, Machine, Storage, Wire};
+use crate::{Error, Wire};
 
 /// The multiplexer buffers input, which makes round trips four times as fast. No byte is its escape.
 const COMMON: &str = "-display none -monitor none -no-reboot -kernel firmware.elf \
     -chardev stdio,id=link,signal=off,mux=on -serial chardev:link -echr 256 \
     -semihosting-config enable=on,target=native";
 
-impl Machine {
-    /// The program that emulates it.
-    pub fn program(self) -> &'static str {
-        match self {
-            Self::M4 | Self::M0 => "qemu-system-arm",
-            Self::Rv32 => "qemu-system-riscv32",
-        }
-    }
-
-    fn arguments(self) -> &'static str {
-        match self {
-            Self::M4 => "-machine mps2-an386",
-            Self::M0 => "-machine microbit",
-            Self::Rv32 => "-machine virt -bios none -m 32M -cpu rv32,a=off,f=off,d=off",
-        }
-    }
-
-    /// The address and length of the slots, as the board's crate in `firmware/` has them.
-    fn flash(self) -> (u32, u32) {
-        match self {
-            Self::M4 => (0x2100_0000, 9 << 20),
-            Self::M0 => (0x0002_0000, 128 << 10),
-            Self::Rv32 => (0x8100_0000, 9 << 20),
-        }
-    }
-}
-
-/// A running QEMU. Give it to [`Device::connect`](crate::Device::connect).
-pub struct Qemu {
+pub(crate) struct Qemu {
     emulator: Emulator,
     stream: UnixStream,
     timeout: Duration,
@@ -55,15 +27,15 @@ pub struct Qemu {
 }
 
 impl Qemu {
-    /// Starts `firmware`, an ELF file's bytes.
-    pub fn start(machine: Machine, firmware: &[u8], storage: &Storage) -> Result<Self, Error> {
-        let (address, len) = machine.flash();
-        let flash = storage.open(&DeviceName::Qemu(machine), len.into())?;
-        let folder = Folder::new(firmware)?;
-        let mut command = Command::new(machine.program());
-        command.args(machine.arguments().split(' ')).args(COMMON.split(' '));
-        if let Some(flash) = &flash {
-            folder.link("flash", &flash.path)?;
+    /// Starts `command`, which chooses the machine, with `flash` loaded at `address`.
+    pub fn start(
+        mut command: Command,
+        folder: Folder,
+        flash: Option<FlashFile>,
+        address: u32,
+    ) -> Result<Self, Error> {
+        command.args(COMMON.split(' '));
+        if flash.is_some() {
             command.arg("-device").arg(format!("loader,file=flash,addr={address:#x},force-raw=on"));
         }
         let (stream, theirs) = UnixStream::pair().map_err(Error::Lost)?;

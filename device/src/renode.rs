@@ -1,4 +1,4 @@
-//! The STM32F4's own firmware in Renode, with its UART on a pseudo-terminal.
+//! A chip's own firmware in Renode, with its UART on a pseudo-terminal.
 //!
 //! That firmware cannot know of a host file, so Renode writes the flash out when asked, and a
 //! rename makes it current. A kill before then leaves the flash as the command found it.
@@ -8,26 +8,25 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+use haltere_boards::Slots;
+
 use crate::emulator::{Emulator, Folder};
 use crate::home::FlashFile;
 use crate::serial::Serial;
-use crate::{Device, DeviceName, Error, Storage, Wire};
-
-/// The slots, as `firmware/boards/stm32f4` has them.
-const FLASH_ADDRESS: u32 = 0x0804_0000;
-const FLASH_LEN: u32 = 768 << 10;
+use crate::{DeviceName, Error, Wire};
 
 /// Renode takes ten seconds to start on an idle machine.
 const PATIENCE: Duration = Duration::from_secs(180);
 
-struct Renode {
+pub(crate) struct Renode {
     serial: Serial,
     emulator: Emulator,
     flash: Option<FlashFile>,
+    slots: Slots,
 }
 
 /// The command that starts Renode: from `cargo xtask setup`'s cache, or else from the PATH.
-pub fn renode_command() -> Command {
+pub(crate) fn command() -> Command {
     let prefix = dirs::cache_dir().unwrap_or_default().join("haltere/renode");
     if !prefix.join("bin/renode").exists() {
         return Command::new("renode");
@@ -38,37 +37,42 @@ pub fn renode_command() -> Command {
     command
 }
 
-impl Device {
-    /// An STM32F405 in Renode, running `firmware`, an ELF file's bytes.
-    pub fn renode(firmware: &[u8], storage: &Storage) -> Result<Self, Error> {
-        let flash = storage.open(&DeviceName::Renode, FLASH_LEN.into())?;
-        let folder = Folder::new(firmware)?;
-        folder.write("chip.repl", include_str!("stm32f405.repl"))?;
-        let mut script = String::from(
+impl Renode {
+    /// Starts the firmware in `folder` on the chip that `platform` describes.
+    pub fn start(
+        folder: Folder,
+        flash: Option<FlashFile>,
+        slots: Slots,
+        platform: &str,
+        vector_table: u32,
+        uart: &str,
+    ) -> Result<Self, Error> {
+        folder.write("chip.repl", platform)?;
+        let mut script = format!(
             "mach create\n\
              machine LoadPlatformDescription $ORIGIN/chip.repl\n\
              logLevel 3\n\
              sysbus LoadELF $ORIGIN/firmware.elf\n\
-             cpu VectorTableOffset 0x08000000\n",
+             cpu VectorTableOffset {vector_table:#x}\n"
         );
-        if let Some(flash) = &flash {
-            folder.link("flash", &flash.path)?;
-            script += &format!("sysbus LoadBinary $ORIGIN/flash {FLASH_ADDRESS:#x}\n");
+        if flash.is_some() {
+            script += &format!("sysbus LoadBinary $ORIGIN/flash {:#x}\n", slots.address);
         }
-        script += "emulation CreateUartPtyTerminal \"link\" \"uart\" true\n\
-                   connector Connect usart2 link\n\
-                   start\n";
+        script += &format!(
+            "emulation CreateUartPtyTerminal \"link\" \"uart\" true\n\
+             connector Connect {uart} link\n\
+             start\n"
+        );
         folder.write("start.resc", script)?;
 
-        let uart = folder.path("uart");
-        let mut command = renode_command();
+        let (terminal, mut command) = (folder.path("uart"), command());
         command.args(["--disable-gui", "--console", "--plain", "--config", "config", "start.resc"]);
         // Renode's own litter then goes with the folder.
         command.env("TMPDIR", folder.path("")).stdin(Stdio::piped());
         let mut emulator = Emulator::start(command, folder, true)?;
-        wait_for(&mut emulator, &uart).map_err(Error::Lost)?;
-        let serial = Serial::open(&uart.to_string_lossy(), DeviceName::DEFAULT_BAUD)?;
-        Self::connect(Renode { serial, emulator, flash })
+        wait_for(&mut emulator, &terminal).map_err(Error::Lost)?;
+        let serial = Serial::open(&terminal.to_string_lossy(), DeviceName::DEFAULT_BAUD)?;
+        Ok(Self { serial, emulator, flash, slots })
     }
 }
 
@@ -102,10 +106,11 @@ impl Wire for Renode {
 
     fn save(&mut self) -> io::Result<()> {
         let Some(flash) = &self.flash else { return Ok(()) };
-        let saved = self.emulator.path("saved");
+        let (saved, address, len) =
+            (self.emulator.path("saved"), self.slots.address, self.slots.bytes());
         let script = format!(
             "import os, System; \
-             System.IO.File.WriteAllBytes('saving', self.Machine.SystemBus.ReadBytes({FLASH_ADDRESS}, {FLASH_LEN})); \
+             System.IO.File.WriteAllBytes('saving', self.Machine.SystemBus.ReadBytes({address}, {len})); \
              os.rename('saving', 'saved')"
         );
         let console = self.emulator.child.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;

@@ -118,6 +118,6 @@ pub fn serial_ports() -> Vec<(String, bool)> {
 impl Device {
     /// Hardware on a serial port, with 8 data bits, no parity and one stop bit.
     pub fn serial(port: &str, baud: u32) -> Result<Self, Error> {
-        Self::connect(Serial::open(port, baud)?)
+        Self::connect(Box::new(Serial::open(port, baud)?))
     }
 }

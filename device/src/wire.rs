@@ -26,3 +26,28 @@ pub trait Wire {
         Ok(())
     }
 }
+
+/// Any wire that can move to another thread.
+pub type AnyWire = Box<dyn Wire + Send>;
+
+impl Wire for AnyWire {
+    fn send(&mut self, bytes: &[u8]) -> io::Result<()> {
+        (**self).send(bytes)
+    }
+
+    fn receive(&mut self, buffer: &mut [u8], timeout: Duration) -> io::Result<usize> {
+        (**self).receive(buffer, timeout)
+    }
+
+    fn transit_time(&self, bytes: usize) -> Duration {
+        (**self).transit_time(bytes)
+    }
+
+    fn patience(&self) -> Duration {
+        (**self).patience()
+    }
+
+    fn save(&mut self) -> io::Result<()> {
+        (**self).save()
+    }
+}

@@ -2,12 +2,12 @@
 
 use crate::Fault;
 use crate::cursor::Cursor;
-use crate::features::{QUANTISED, TENSOR};
+use crate::features::{QUANTIZED, TENSOR};
 use crate::format::{Dequantize, Opcode};
 use crate::kernel::{self, conv, curve, dense, elementwise, lookup, quantize, reduce, rescale};
 use crate::memory::Memory;
 
-/// Whether a step's values stayed in the range that a quantised policy was calibrated for.
+/// Whether a step's values stayed in the range that a quantized policy was calibrated for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[repr(u32)]
 pub enum Range {
@@ -46,16 +46,16 @@ pub(crate) unsafe fn execute(
                 Opcode::MatMul if TENSOR => reduce::mat_mul(cursor.take(), memory),
                 Opcode::Lookup if TENSOR => lookup::lookup(cursor.take(), memory)?,
                 Opcode::Conv if TENSOR => conv::conv(cursor.take(), memory),
-                Opcode::RequireFinite if QUANTISED => {
+                Opcode::RequireFinite if QUANTIZED => {
                     kernel::require_finite(cursor.take(), memory)?
                 }
-                Opcode::Quantize if QUANTISED => {
+                Opcode::Quantize if QUANTIZED => {
                     saturated |= quantize::quantize(cursor.take(), memory)
                 }
-                Opcode::IntegerDense if QUANTISED => {
+                Opcode::IntegerDense if QUANTIZED => {
                     saturated |= kernel::integer_layers(&mut cursor, memory)
                 }
-                Opcode::Dequantize if QUANTISED => {
+                Opcode::Dequantize if QUANTIZED => {
                     let op = cursor.take();
                     if stop_at.is_some_and(|last| core::ptr::eq(last, op)) {
                         break;

@@ -4,7 +4,7 @@ use core::{fmt, ops::BitOr};
 use serde::{Deserialize, Serialize};
 
 pub(crate) const TENSOR: bool = cfg!(feature = "tensor");
-pub(crate) const QUANTISED: bool = cfg!(any(feature = "i16", feature = "i8"));
+pub(crate) const QUANTIZED: bool = cfg!(any(feature = "i16", feature = "i8"));
 
 /// A set of this crate's cargo features. `f32` dense networks need none.
 #[derive(

@@ -1,6 +1,6 @@
 //! A policy image that has been verified.
 
-use crate::features::QUANTISED;
+use crate::features::QUANTIZED;
 use crate::format::{
     self, Address, Channels, Dequantize, Header, Instruction, Prefix, Quantize, Space,
 };
@@ -64,7 +64,7 @@ impl<'a> Image<'a> {
         let bounds = Bounds::new(&image.header, image.constants.len());
         bounds.check_header(&image.header)?;
         bounds.check_program(image.program, image.needs())?;
-        if QUANTISED {
+        if QUANTIZED {
             image.integer = IntegerProgram::find(&image).filter(|program| {
                 bounds.without_observation().check_program(program.rest, image.needs()).is_ok()
             });

@@ -1,4 +1,4 @@
-//! Stepping a quantised policy with integers, for chips that have no floating-point unit.
+//! Stepping a quantized policy with integers, for chips that have no floating-point unit.
 
 use crate::format::Address;
 use crate::{Fault, Image, Policy, Range};

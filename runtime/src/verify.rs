@@ -1,6 +1,6 @@
 //! Proves, once, that a program stays inside its memory. The kernels rely on it.
 
-use crate::features::{QUANTISED, TENSOR};
+use crate::features::{QUANTIZED, TENSOR};
 use crate::format::layout::{self, CURVE_PIECES, INTEGER_CURVE_PIECES};
 use crate::format::{Address, Header, Instruction, MAX_TEST_STEPS, Space, Span, Window};
 use crate::kernel::keep_rolled;
@@ -130,20 +130,20 @@ impl Bounds {
                 &[op.out.span(times(op.shape[0], op.shape[2]))],
                 &[op.input.span(product(&op.shape))],
             ),
-            Instruction::RequireFinite(op) if QUANTISED => self.allows(&[], &[op.input]),
-            Instruction::Quantize(op) if QUANTISED => {
+            Instruction::RequireFinite(op) if QUANTIZED => self.allows(&[], &[op.input]),
+            Instruction::Quantize(op) if QUANTIZED => {
                 let scales = op.scales.within(Constants, times(op.input.len, 2));
                 op.shift < 16
                     && self.allows(&[op.out.span(op.input.len.div_ceil(2))], &[op.input, scales])
             }
-            Instruction::Dequantize(op) if QUANTISED => {
+            Instruction::Dequantize(op) if QUANTIZED => {
                 let Span { start, len } = op.input;
                 self.allows(
                     &[op.out.span(len)],
                     &[start.within(Scratch, len), op.scales.within(Constants, times(len, 2))],
                 )
             }
-            Instruction::IntegerDense(op) if QUANTISED => {
+            Instruction::IntegerDense(op) if QUANTIZED => {
                 let couple = layout::integer_couple_len(op.pairs, op.width, op.finish);
                 let weights = op.weights.within(Constants, times(couple, op.outputs() / 2));
                 let lead = layout::integer_input_lead(op.pairs);

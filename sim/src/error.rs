@@ -34,6 +34,9 @@ pub enum Error {
     Unmatched(#[from] Unmatched),
     #[error(transparent)]
     Controller(BoxError),
+    /// For a simulator of your own.
+    #[error(transparent)]
+    Simulator(BoxError),
     #[error("cannot start {program}")]
     NoPython { program: String, source: std::io::Error },
     #[error("{task} failed in Python:\n{traceback}")]

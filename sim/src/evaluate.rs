@@ -146,18 +146,8 @@ fn env_for(task: &Task, image: Option<&Image>) -> Result<Env, Error> {
     image.map_or_else(|| task.env(), |image| task.for_policy(image)?.env())
 }
 
-/// Runs the same episodes as [`evaluate`] side by side. `act` gets one row for each episode, and
+/// Runs [`evaluate`]'s episodes with these numbers side by side. `act` gets one row for each episode, and
 /// the rows of those that have ended do not count. Its actions come holding the last ones applied.
-pub fn evaluate_batched(
-    task: &Task,
-    act: impl FnMut(&[f32], &mut [f32]) -> Result<(), BoxError>,
-    episodes: usize,
-    seed: u64,
-) -> Result<Evaluation, Error> {
-    evaluate_range(task, act, 0..episodes, seed)
-}
-
-/// As [`evaluate_batched`], for the episodes with these numbers.
 pub fn evaluate_range(
     task: &Task,
     mut act: impl FnMut(&[f32], &mut [f32]) -> Result<(), BoxError>,

@@ -25,9 +25,10 @@ pub use batch::{Batch, Env, episode_seed};
 pub use copies::Episode;
 pub use error::{BoxError, Error};
 pub use evaluate::{
-    Controller, Evaluation, Observations, Transition, decide, evaluate, evaluate_batched,
-    evaluate_range, rollout, visited_observations,
+    Controller, Evaluation, Observations, Transition, decide, evaluate, evaluate_range, rollout,
+    visited_observations,
 };
 pub use haltere_control::Fault;
 pub use haltere_envs::{Channel, Interface, Location, Outcome, Parameter, Plant, SUCCESS, Step};
+pub use simulator::Simulator;
 pub use task::{DEFAULT_TIME_LIMIT, Task};

@@ -10,7 +10,8 @@ use crate::Error;
 use crate::setting::Setting;
 
 /// Some copies of one task, stepped together, with no time limit and no automatic reset.
-pub(crate) trait Simulator: Send {
+pub trait Simulator: Send {
+    /// Starts the episode that `seed` stands for in one copy, and writes its first observation.
     fn reset(&mut self, index: usize, seed: u64, observation: &mut [f32]) -> Result<(), Error>;
 
     /// Each slice holds one row for each copy. The rows of those that are not `running` stay as
@@ -23,8 +24,12 @@ pub(crate) trait Simulator: Send {
         steps: &mut [Step],
     ) -> Result<(), Error>;
 
-    fn verdict(&self, index: usize) -> Option<&'static str>;
+    /// How a copy's episode ended, if the task has a goal: [`SUCCESS`](crate::SUCCESS) or another word.
+    fn verdict(&self, _index: usize) -> Option<&'static str> {
+        None
+    }
 
+    /// Where a copy is, for a map.
     fn location(&self, _index: usize) -> Option<Location> {
         None
     }

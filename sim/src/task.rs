@@ -45,7 +45,10 @@ const BUILT_IN: &[(&str, Constructor)] = &[
 enum Source {
     Plant(Arc<dyn Fn() -> BoxPlant + Send + Sync>),
     Gym(Arc<Gym>),
+    Own(Interface<'static>, Arc<MakeSimulator>),
 }
+
+type MakeSimulator = dyn Fn(usize) -> Result<Box<dyn Simulator>, Error> + Send + Sync;
 
 /// A recipe for identical plants. It is cheap to clone and can be shared between threads.
 #[derive(Clone)]
@@ -107,6 +110,17 @@ impl Task {
         Self::from_source(name, Source::Plant(Arc::new(move || Box::new(make()))))
     }
 
+    /// A task on your own simulator, of which `make` gives one with so many copies. Its only setting
+    /// is `max_episode_steps`.
+    pub fn from_simulator<S: Simulator + 'static>(
+        name: &str,
+        interface: Interface<'static>,
+        make: impl Fn(usize) -> Result<S, Error> + Send + Sync + 'static,
+    ) -> Self {
+        let make = move |count| Ok(Box::new(make(count)?) as Box<dyn Simulator>);
+        Self::from_source(name, Source::Own(interface, Arc::new(make)))
+    }
+
     fn from_source(name: &str, source: Source) -> Self {
         Self {
             name: name.into(),
@@ -125,7 +139,7 @@ impl Task {
     pub fn with_settings(mut self, settings: &[impl AsRef<str>]) -> Result<Self, Error> {
         let (mut own, arguments) = setting::split(settings, TIME_LIMIT.name)?;
         match &self.source {
-            Source::Plant(_) => own.extend(arguments),
+            Source::Plant(_) | Source::Own(..) => own.extend(arguments),
             Source::Gym(gym) if gym.arguments.ends_with(&arguments) => {}
             Source::Gym(gym) => {
                 self.source =
@@ -177,18 +191,18 @@ impl Task {
 
     /// Names, bounds and control period.
     pub fn interface(&self) -> Interface<'static> {
-        self.interface.unwrap_or_else(|| self.ask(|plant| plant.interface(), |gym| gym.interface))
+        self.interface.unwrap_or_else(|| self.source_interface(|gym| gym.interface))
     }
 
     /// What the guard holds it to: its interface, less the bounds of a Gymnasium `Box` of
     /// observations. Gymnasium does not enforce those, and many environments pass them.
     pub fn enforced(&self) -> Interface<'static> {
-        self.enforced.unwrap_or_else(|| self.ask(|plant| plant.interface(), |gym| gym.enforced))
+        self.enforced.unwrap_or_else(|| self.source_interface(|gym| gym.enforced))
     }
 
     /// The keys of its observations, in order, if they are a Gymnasium `Dict`.
     pub fn keys(&self) -> &'static [Part] {
-        self.ask(|_| &[], |gym| gym.keys)
+        self.ask(|_| &[][..], |gym| gym.keys)
     }
 
     /// The same task, with observations that have keys in the order that `image` reads them.
@@ -298,6 +312,7 @@ impl Task {
                 let varied = self.values.iter().copied().filter(Setting::varies).collect();
                 Ok(Box::new(Plants::new((0..count).map(|_| self.configure(make())), varied)))
             }
+            Source::Own(_, make) => make(count),
             Source::Gym(gym) => Ok(match (gym.simulator(count)?, self.order.clone()) {
                 (simulator, Some(order)) => Box::new(Reordered::new(simulator, order, count)),
                 (simulator, None) => simulator,
@@ -305,10 +320,19 @@ impl Task {
         }
     }
 
-    fn ask<T>(&self, of_plant: fn(BoxPlant) -> T, of_gym: fn(&Gym) -> T) -> T {
+    fn source_interface(&self, of_gym: fn(&Gym) -> Interface<'static>) -> Interface<'static> {
+        match &self.source {
+            Source::Plant(make) => self.configure(make()).interface(),
+            Source::Gym(gym) => of_gym(gym),
+            Source::Own(interface, _) => *interface,
+        }
+    }
+
+    fn ask<T: Default>(&self, of_plant: fn(BoxPlant) -> T, of_gym: fn(&Gym) -> T) -> T {
         match &self.source {
             Source::Plant(make) => of_plant(self.configure(make())),
             Source::Gym(gym) => of_gym(gym),
+            Source::Own(..) => T::default(),
         }
     }
 

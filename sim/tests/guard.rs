@@ -52,7 +52,7 @@ fn after_a_fault_the_safe_action_holds_to_the_end() {
         push(seen, actions);
         Ok(())
     };
-    assert_eq!(alone, evaluate_batched(&task, push_all, 10, 0).unwrap());
+    assert_eq!(alone, evaluate_range(&task, push_all, 0..10, 0).unwrap());
     assert!(alone.faults() > 0 && alone.describe_faults(&task).unwrap().ends_with("(theta_dot)"));
 }
 

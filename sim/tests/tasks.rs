@@ -54,7 +54,7 @@ fn a_seed_gives_the_same_episodes_alone_or_side_by_side() {
         observations.chunks(4).zip(actions.chunks_mut(1)).for_each(|(o, a)| lean(o, a));
         Ok(())
     };
-    assert_eq!(alone, evaluate_batched(&cart, lean_all, 20, 7).unwrap());
+    assert_eq!(alone, evaluate_range(&cart, lean_all, 0..20, 7).unwrap());
     assert_ne!(alone, evaluate(&cart, &mut lean, 20, 8).unwrap());
     assert_eq!(alone.success_rate(), None);
 }

@@ -2,16 +2,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow};
-use haltere_backend::cost::{self, Cpu};
+use haltere_api::{Cpu, OutputFile, Result};
 use serde_json::json;
 
-use crate::failure::hinted;
-use crate::output_file::OutputFile;
-use crate::policy::{self, PolicyOptions, c_array};
+use crate::policy::PolicyOptions;
 use crate::task::OptionalTask;
 
-/// Compile an ONNX policy into an image, and prove that the two act alike
+/// Compile an ONNX policy into an image, and check that the two act alike
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   haltere compile policy.onnx --env Pendulum-v1 -o policy.hlt
@@ -33,33 +30,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let extension = args.out.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    let is_the_policy = args
-        .out
-        .canonicalize()
-        .is_ok_and(|out| args.policy.canonicalize().is_ok_and(|it| it == out));
-    if is_the_policy || ["onnx", "data", "toml", "csv"].contains(&&*extension) {
-        let problem = anyhow!(
-            "{} is the name of an input, which an image must not replace",
-            args.out.display()
-        );
-        return Err(hinted(problem, "give -o a name that ends in .hlt, or in .h for a C header"));
-    }
-    let file = OutputFile::open(&args.out)?;
+    let file = OutputFile::open(&args.out)?.apart_from(&args.policy)?;
     let task = args.task.open()?;
-    let mut loaded = policy::load(&args.policy, &args.options, task.as_ref())?;
-    let mean_return = task.as_ref().map(|task| loaded.mean_return(task)).transpose()?;
+    let policy = args.options.load(&args.policy, task.as_ref())?;
+    policy.save(file)?;
 
-    let image = loaded.image();
-    match &*extension {
-        "h" | "hpp" => {
-            let name = args.out.file_stem().unwrap_or_default().to_string_lossy();
-            file.write(c_array::header(image, &name).as_bytes())?;
-        }
-        _ => file.write(image.bytes())?,
-    }
-
-    let cost = cost::estimate(image, Cpu::M4);
+    let (image, mean_return, cost) = (policy.image(), policy.mean_return()?, policy.cost(Cpu::M4));
     if args.json {
         let report = json!({
             "image": args.out.to_string_lossy(),
@@ -68,7 +44,7 @@ pub fn run(args: Args) -> Result<()> {
             "ram_bytes": cost.ram_bytes,
             "worst_case_cycles": cost.worst_case_cycles,
             "mean_return": mean_return,
-            "quantisation": loaded.check,
+            "quantisation": policy.check(),
         });
         return Ok(outln!("{report}")?);
     }

@@ -2,12 +2,10 @@
 
 use std::io::Write;
 
-use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, CommandFactory};
 use clap_complete::Shell;
-use haltere_device::DeviceName;
-use haltere_sim::Task;
+use haltere_api::{DeviceName, Result, Task};
 
 /// Print a shell's completion script
 #[derive(clap::Args)]
@@ -31,7 +29,7 @@ pub fn run(args: Args) -> Result<()> {
 fn with_suggestions(argument: Arg) -> Arg {
     let values: Vec<&'static str> = match argument.get_id().as_str() {
         "env" => Task::names().collect(),
-        "device" => DeviceName::SIMULATED.iter().map(|name| &*name.to_string().leak()).collect(),
+        "device" => DeviceName::simulated().map(|name| &*name.to_string().leak()).collect(),
         "precision" => vec!["f32", "i16", "i8"],
         _ => return argument,
     };

@@ -1,13 +1,13 @@
 //! `haltere doctor`: what works on this machine, and the fix for what does not.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use anyhow::{Result, anyhow};
-use haltere_device::{DeviceName, renode_command, serial_ports};
+use haltere_api::{DeviceName, Error, Result};
+use haltere_boards::BOARDS;
+use haltere_device::{emulator_command, serial_ports};
 
-use crate::connect::{firmware, hints};
-use crate::failure::{hint_for, hinted};
 use crate::trainer;
 
 /// Check the trainer, targets, emulators, Python and serial ports, and print the fix for each
@@ -17,10 +17,13 @@ pub struct Args {}
 
 pub fn run(_: Args) -> Result<()> {
     show("training (libtorch)", trainer::check().map(|program| program.display().to_string()))?;
-    for device in DeviceName::SIMULATED {
+    for device in DeviceName::simulated() {
         show(&device.to_string(), simulator(&device))?;
     }
-    show("building firmware", rust_target("thumbv7em-none-eabihf"))?;
+    let with_templates = BOARDS.iter().filter(|board| board.template.is_some());
+    for target in BTreeSet::from_iter(with_templates.map(|board| board.target)) {
+        show("building firmware", rust_target(target))?;
+    }
     let probe = version(Command::new("probe-rs"), "install probe-rs from probe.rs");
     show("first installation on a board", probe)?;
     show("gym: tasks (Python)", gymnasium())?;
@@ -42,14 +45,14 @@ fn show(topic: &str, finding: Result<String>) -> Result<()> {
     Ok(match finding {
         Ok(found) => outln!("ok       {topic}: {found}"),
         Err(error) => {
-            let fix = hint_for(&error).map(|fix| format!("\n         fix: {fix}"));
-            outln!("missing  {topic}: {error:#}{}", fix.unwrap_or_default())
+            let fix = error.hint().map(|fix| format!("\n         fix: {fix}"));
+            outln!("missing  {topic}: {error}{}", fix.unwrap_or_default())
         }
     }?)
 }
 
-fn problem(what: impl Into<String>, fix: impl Into<String>) -> anyhow::Error {
-    hinted(anyhow!(what.into()), fix)
+fn problem(what: impl Into<String>, fix: impl Into<String>) -> Error {
+    refusal!("{}", what.into()).with_hint(fix)
 }
 
 /// The first line that a command prints, if it runs and succeeds.
@@ -64,14 +67,10 @@ fn version(mut program: Command, fix: &str) -> Result<String> {
 }
 
 fn simulator(device: &DeviceName) -> Result<String> {
-    if firmware(device)?.is_empty() {
-        return Ok("built in".into());
-    }
-    let emulator = match device {
-        DeviceName::Qemu(machine) => Command::new(machine.program()),
-        _ => renode_command(),
-    };
-    let fix = hints::install(&emulator.get_program().to_string_lossy());
+    let DeviceName::Emulated(board) = device else { return Ok("built in".into()) };
+    haltere_api::firmware(board)?;
+    let emulator = emulator_command(board);
+    let fix = haltere_api::installing(&emulator.get_program().to_string_lossy());
     version(emulator, fix)
 }
 

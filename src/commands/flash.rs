@@ -2,16 +2,12 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-use haltere_agent::Refusal;
-use haltere_compiler::Compiled;
-use haltere_device::{Device, Error, Storage};
-use haltere_runtime::{LoadError, Mapping};
+use haltere_api::{Context, FlashOptions, Result, Storage, Stored};
 use serde_json::json;
 
-use super::arm::note_firmware_rate;
 use crate::connect::DeviceArg;
-use crate::policy::{self, PolicyOptions};
+use crate::output::watch;
+use crate::policy::PolicyOptions;
 use crate::task::OptionalTask;
 
 /// Store a policy on a device, without rebuilding its firmware
@@ -45,58 +41,22 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let name = &args.device.device;
-    let task = args.task.open()?;
-    let given = policy::load_if_given(args.policy.as_deref(), &args.options, task.as_ref())?;
-    let mut device;
-    let mut states_period = None;
-    if let Some((path, mut policy)) = args.policy.as_ref().zip(given) {
-        let is_guessed = policy.compiled.as_ref().is_some_and(Compiled::is_mapping_guessed);
-        let task = task.filter(|_| policy.compiled.is_some());
-        let mean_return = task.map(|task| policy.mean_return(&task)).transpose()?;
-        if let Some(mean_return) = mean_return.filter(|_| is_guessed) {
-            note!("mean return with that mapping: {mean_return:.1}");
-        }
-        let (image, refused) =
-            (policy.image(), || format!("cannot flash {} to {name}", path.display()));
-        // The device would refuse it too, but only after the upload.
-        if image.mapping() == Mapping::Raw {
-            return Err(Error::Refused(LoadError::Raw.into())).with_context(refused);
-        }
-        device = args.device.open(Storage::Kept)?;
-        let flash = if args.while_armed { Device::flash_while_armed } else { Device::flash };
-        flash(&mut device, image.bytes()).with_context(refused)?;
-        if !image.names_stated() && device.status()?.control.is_some() {
-            note!("the policy states no names, so only its counts were checked, not its order");
-        }
-        states_period = Some(image.period_us().is_some());
-    } else {
-        device = args.device.open(Storage::Kept)?;
-        let roll = if args.while_armed { Device::roll_back_while_armed } else { Device::roll_back };
-        roll(&mut device).with_context(|| format!("cannot roll {name} back"))?;
-    }
-    if let Some(control) = device.status()?.control {
-        let details = device.details()?;
-        let states_period = states_period.or(details.map(|it| it.policy_period_us.is_some()));
-        match details.map_or(Some(control.period_us), |it| it.firmware_period_us) {
-            _ if states_period != Some(false) => {}
-            Some(period_us) => note_firmware_rate(period_us),
-            None => {
-                note!("neither the policy nor the firmware states a period, so it cannot be armed")
-            }
-        }
-    }
-
-    let slot_bytes = device.info().slot_bytes;
-    let status = device.status()?;
-    let (id, len) = status.stored.ok_or(Refusal::NoPolicy)??;
+    let (name, options) = (&args.device.device, FlashOptions { while_armed: args.while_armed });
+    let policy = args.options.load_if_given(args.policy.as_deref(), args.task.open()?.as_ref())?;
+    let device = &mut args.device.open(Storage::Kept)?;
+    let Stored { id, flash_bytes: len, slot_bytes, can_roll_back } = match args.policy.zip(policy) {
+        Some((path, policy)) => haltere_api::flash(device, &policy, options, watch())
+            .context(|| format!("cannot flash {} to {name}", path.display())),
+        None => haltere_api::roll_back(device, options, watch())
+            .context(|| format!("cannot roll {name} back")),
+    }?;
     if args.json {
         let report = json!({
             "device": name.to_string(),
             "id": format!("{id:08x}"),
             "flash_bytes": len,
             "slot_bytes": slot_bytes,
-            "can_roll_back": status.can_roll_back,
+            "can_roll_back": can_roll_back,
         });
         outln!("{report}")?;
     } else {

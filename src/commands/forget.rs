@@ -1,9 +1,6 @@
 //! `haltere forget`: back to the flashed policy alone.
 
-use anyhow::Result;
-use haltere_agent::learning::Request;
-use haltere_agent::protocol;
-use haltere_device::Storage;
+use haltere_api::{Result, Storage};
 
 use crate::connect::DeviceArg;
 
@@ -16,8 +13,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let mut device = args.device.open(Storage::Kept)?;
-    device.call::<()>(&protocol::Request::Learn(Request::Forget))?;
-    device.save()?;
+    haltere_api::forget(&mut args.device.open(Storage::Kept)?)?;
     Ok(outln!("{} has no learned state now", args.device.device)?)
 }

@@ -2,13 +2,10 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
-use haltere_backend::Precision;
-use haltere_backend::cost::{self, Cost, Cpu};
-use haltere_runtime::{Channel, Features, Image};
+use haltere_api::{Channel, Check, Cost, Cpu, Image, Inspection, Policy, Result};
 use serde_json::json;
 
-use crate::policy::{self, Loaded, PolicyOptions, precision_name};
+use crate::policy::PolicyOptions;
 use crate::task::OptionalTask;
 
 /// Show what a policy reads and commands, and its flash, RAM and cycles
@@ -34,78 +31,44 @@ pub struct Args {
 /// Everything that is shown.
 struct Report<'a> {
     image: &'a Image<'a>,
-    loaded: &'a Loaded,
-    cost: Cost,
-    /// What each precision would cost, where the ONNX file is at hand.
-    precisions: Vec<(Precision, Cost)>,
-    mean_return: Option<f64>,
+    check: Option<&'a Check>,
+    found: Inspection,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let task = args.task.open()?;
-    let mut loaded = policy::open(&args.policy, &args.options, task.as_ref())?;
-    let mean_return = task.map(|task| loaded.mean_return(&task)).transpose()?;
-    let (image, cpu) = (loaded.image(), Cpu::M4);
-    let cost_at = |precision| match &loaded.check {
-        Some(check) if check.precision == precision => {
-            Some((precision, cost::estimate(image, cpu)))
-        }
-        _ => Some((precision, loaded.compiled.as_ref()?.cost_at(precision, cpu).ok()?)),
-    };
-    let precisions =
-        [Precision::F32, Precision::I16, Precision::I8].into_iter().filter_map(cost_at).collect();
-    let report = Report {
-        image,
-        loaded: &loaded,
-        cost: cost::estimate(image, cpu),
-        precisions,
-        mean_return,
-    };
+    let policy = Policy::open(&args.policy, &args.options.read()?, args.task.open()?.as_ref())?;
+    let found = haltere_api::inspect(&policy, Cpu::M4)?;
+    let report = Report { image: policy.image(), check: policy.check(), found };
     let text = if args.json { report.json(&args.cpu).to_string() } else { report.text() };
     Ok(outln!("{text}")?)
 }
 
 impl Report<'_> {
-    fn precision(&self) -> Precision {
-        match self.image.needs() {
-            needs if needs.contains(Features::I8) => Precision::I8,
-            needs if needs.contains(Features::I16) => Precision::I16,
-            _ => Precision::F32,
-        }
-    }
-
-    fn notes(&self) -> Vec<String> {
-        let mut notes: Vec<_> = self.image.notes().lines().map(String::from).collect();
-        notes.extend(self.loaded.compiled.iter().map(|compiled| compiled.proof.clone()));
-        notes.extend(self.loaded.check.iter().flat_map(policy::Check::notes));
-        notes
-    }
-
     fn commands(&self) -> impl Iterator<Item = &[f32]> {
         self.image.commands().chunks(self.image.actions().len().max(1))
     }
 
     fn json(&self, cpu: &str) -> serde_json::Value {
-        let Self { image, cost, .. } = self;
-        let precisions = self.precisions.iter().map(|(precision, cost)| {
+        let Self { image, found: Inspection { cost, .. }, .. } = self;
+        let precisions = self.found.precisions.iter().map(|(precision, cost)| {
             let Cost { flash_bytes, ram_bytes, worst_case_cycles, .. } = cost;
             let cost = json!({
                 "flash_bytes": flash_bytes,
                 "ram_bytes": ram_bytes,
                 "worst_case_cycles": worst_case_cycles,
             });
-            (precision_name(*precision), cost)
+            (precision.to_string(), cost)
         });
         json!({
             "id": format!("{:08x}", image.id()),
-            "precision": self.precision(),
+            "precision": self.found.precision,
             "needs": image.needs().names().collect::<Vec<_>>(),
             "mapping": image.mapping(),
             "period_us": image.period_us(),
             "observations": image.observations().collect::<Vec<_>>(),
             "actions": image.actions().collect::<Vec<_>>(),
             "commands": self.commands().collect::<Vec<_>>(),
-            "notes": self.notes(),
+            "notes": self.found.notes,
             "cpu": cpu.to_lowercase(),
             "flash_bytes": cost.flash_bytes,
             "ram_bytes": cost.ram_bytes,
@@ -113,17 +76,17 @@ impl Report<'_> {
             "worst_case_cycles": cost.worst_case_cycles,
             "layers": cost.layers,
             "precisions": precisions.collect::<serde_json::Map<_, _>>(),
-            "quantisation": self.loaded.check,
-            "mean_return": self.mean_return,
+            "quantisation": self.check,
+            "mean_return": self.found.mean_return,
         })
     }
 
     fn text(&self) -> String {
-        let Self { image, cost, .. } = self;
+        let Self { image, found: Inspection { cost, .. }, .. } = self;
         let needs = image.needs().names().collect::<Vec<_>>().join(", ");
         let period = image.period_us().map(|us| format!("{} ms", f64::from(us) / 1e3));
         let mut summary = vec![
-            format!("image: {:08x}, at {}", image.id(), precision_name(self.precision())),
+            format!("image: {:08x}, at {}", image.id(), self.found.precision),
             format!(
                 "runtime features: {}",
                 if needs.is_empty() { "none beyond the core" } else { &needs }
@@ -137,8 +100,8 @@ impl Report<'_> {
             ),
             format!("step: at most {} modelled cycles on a Cortex-M4F", cost.worst_case_cycles),
         ];
-        summary.extend(self.notes().iter().map(|note| printable(note)));
-        summary.extend(self.mean_return.map(|mean| format!("mean return: {mean:.1}")));
+        summary.extend(self.found.notes.iter().map(|note| one_line(note)));
+        summary.extend(self.found.mean_return.map(|mean| format!("mean return: {mean:.1}")));
 
         let stated = |value: Option<f32>| value.map_or("-".into(), |value| value.to_string());
         let action = |(index, it): (usize, Channel)| {
@@ -156,9 +119,9 @@ impl Report<'_> {
                 it.worst_case_cycles.to_string(),
             ]
         });
-        let precisions = self.precisions.iter().map(|(precision, it)| {
+        let precisions = self.found.precisions.iter().map(|(precision, it)| {
             vec![
-                precision_name(*precision),
+                precision.to_string(),
                 it.flash_bytes.to_string(),
                 it.ram_bytes.to_string(),
                 it.worst_case_cycles.to_string(),
@@ -178,7 +141,7 @@ impl Report<'_> {
             table(&["layer", "operation", "weight bytes", "cycles"], layers),
             table(&["precision", "flash", "RAM", "cycles"], precisions),
         ];
-        sections.push(match self.precisions.is_empty() {
+        sections.push(match self.found.precisions.is_empty() {
             true => "Inspect the ONNX file to see what the other precisions would cost.".into(),
             false => "Calibration may keep sensitive layers of i8 at i16.".into(),
         });
@@ -196,8 +159,8 @@ fn channel((index, channel): (usize, Channel)) -> Vec<String> {
     vec![index.to_string(), channel.name.into(), channel.unit.into(), range]
 }
 
-/// An image's text must not steer the terminal.
-fn printable(text: &str) -> String {
+/// An image's text must not break a table's lines.
+fn one_line(text: &str) -> String {
     text.replace(char::is_control, "\u{fffd}")
 }
 
@@ -211,7 +174,7 @@ fn table(titles: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
     let widths: Vec<_> = (0..rows[0].len()).map(width).collect();
     let line = |row: &Vec<String>| {
         let cells =
-            row.iter().zip(&widths).map(|(cell, &width)| format!("{:width$}", printable(cell)));
+            row.iter().zip(&widths).map(|(cell, &width)| format!("{:width$}", one_line(cell)));
         cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
     };
     if rows.len() == 1 {

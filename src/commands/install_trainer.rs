@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Result, anyhow};
+use haltere_api::{Context, Result};
 
-use crate::failure::Hint;
 use crate::{source, trainer};
 
 /// Set up training: find or download libtorch (600 MB), and build the trainer if it is missing
@@ -27,7 +26,7 @@ pub fn run(args: Args) -> Result<()> {
     if trainer::find().is_none() {
         let package = args.source.join("trainer");
         if !package.is_dir() {
-            return Err(anyhow!("cannot find haltere's source in {}", args.source.display()))
+            return Err(refusal!("cannot find haltere's source in {}", args.source.display()))
                 .hint("clone haltere, and pass that folder as --source");
         }
         note!("building {}, which takes about ten minutes on two cores", trainer::PROGRAM);
@@ -40,7 +39,7 @@ pub fn run(args: Args) -> Result<()> {
             cargo.arg("--root").arg(root);
         }
         if !cargo.status().is_ok_and(|status| status.success()) {
-            return Err(anyhow!("cargo could not build {}", trainer::PROGRAM))
+            return Err(refusal!("cargo could not build {}", trainer::PROGRAM))
                 .hint("it needs cargo, and a C++20 compiler such as g++");
         }
     }

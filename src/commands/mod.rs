@@ -16,8 +16,8 @@ mod run;
 mod status;
 mod train;
 
-use anyhow::Result;
 use clap::Subcommand;
+use haltere_api::Result;
 
 #[derive(Subcommand)]
 #[allow(clippy::large_enum_variant, reason = "there is only ever one")]

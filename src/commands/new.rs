@@ -3,10 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf, absolute};
 
-use anyhow::{Context, Result, anyhow};
-use clap::ValueEnum;
-
-use crate::failure::Hint;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use haltere_api::{Context, Result};
+use haltere_boards::{BOARDS, Board, Template};
 
 /// Start a firmware project, with the places for sensors, actuators and reward marked
 #[derive(clap::Args)]
@@ -15,81 +14,59 @@ pub struct Args {
     /// A folder that is empty or does not exist yet
     dir: PathBuf,
     /// What it runs on
-    #[arg(long, value_enum, ignore_case = true)]
-    board: Board,
+    #[arg(long, value_parser = boards(), ignore_case = true)]
+    board: Choice,
     /// The haltere checkout whose crates it uses [default: the archive's, or the one that built this program]
     #[arg(long, value_name = "DIR", default_value_os_t = crate::source::default(), hide_default_value = true)]
     source: PathBuf,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Board {
-    /// An STM32F405, on embassy-stm32
-    #[value(alias = "stm32f405", alias = "renode:stm32f4")]
-    Stm32f4,
-    /// QEMU's Cortex-M4F, which needs no hardware
-    #[value(alias = "qemu:m4")]
-    QemuM4,
-}
+type Choice = (&'static Board, &'static Template);
 
-macro_rules! template {
-    ($($part:literal),*) => {
-        include_str!(concat!("../../templates", $("/", $part),*))
+/// Takes any name of a board that has a template.
+fn boards() -> impl TypedValueParser<Value = Choice> {
+    let choices = || {
+        BOARDS.iter().filter_map(|board| {
+            let template = board.template.as_ref()?;
+            let value = PossibleValue::new(board.name).help(template.about).alias(board.device);
+            Some((value.aliases(template.aliases.iter().copied()), (board, template)))
+        })
     };
-}
-
-struct Template {
-    folder: &'static str,
-    main: &'static str,
-    config: &'static str,
-    run: &'static str,
-}
-
-impl Board {
-    fn template(self) -> Template {
-        match self {
-            Self::Stm32f4 => Template {
-                folder: "stm32f4",
-                main: template!("stm32f4", "main.rs"),
-                config: template!("stm32f4", "config.toml"),
-                run: "That installs it through a debug probe, with [probe-rs](https://probe.rs). The link \
-                      is a 3.3 V serial\nadapter on PA2 (the chip's TX) and PA3 (its RX). This board's \
-                      support has run only in emulation.",
-            },
-            Self::QemuM4 => Template {
-                folder: "qemu-m4",
-                main: template!("qemu-m4", "main.rs"),
-                config: template!("qemu-m4", "config.toml"),
-                run: "That starts QEMU, which prints the name of its serial port.",
-            },
-        }
-    }
+    PossibleValuesParser::new(choices().map(|(value, _)| value)).try_map(move |text| {
+        choices()
+            .find(|(value, _)| value.matches(&text, true))
+            .map(|it| it.1)
+            .ok_or("no such board")
+    })
 }
 
 pub fn run(args: Args) -> Result<()> {
     let shown = args.dir.display();
     if args.dir.exists() && fs::read_dir(&args.dir).map_or(true, |mut files| files.next().is_some())
     {
-        return Err(anyhow!("{shown} is there already")).hint("name a new or empty folder");
+        return Err(refusal!("{shown} is there already")).hint("name a new or empty folder");
     }
-    let board = args.board.template();
-    let (name, dependencies) =
-        (package_name(&absolute(&args.dir)?), dependencies(&args.source, board.folder)?);
-    let manifest = template!("common", "Cargo.toml.in").replace("@NAME@", &name);
-    let readme = template!("common", "README.md").replace("@NAME@", &name);
+    let ((board, template), dir) = (args.board, absolute(&args.dir)?);
+    let (name, dependencies) = (package_name(&dir), dependencies(&args.source, board.name)?);
+    let read = |path: &str| {
+        let path = args.source.join(path);
+        fs::read_to_string(&path).context(|| format!("cannot read {}", path.display()))
+    };
+    let common =
+        |file| read(&format!("templates/common/{file}")).map(|it| it.replace("@NAME@", &name));
+    let own = |file| read(&format!("templates/{}/{file}", board.name));
     let files = [
-        ("Cargo.toml", manifest.replace("@HALTERE@", &dependencies)),
+        ("Cargo.toml", common("Cargo.toml.in")?.replace("@HALTERE@", &dependencies)),
         // The versions that the board was tested with. Cargo drops those that are not used.
-        ("Cargo.lock", include_str!("../../firmware/Cargo.lock").into()),
-        ("README.md", readme.replace("@RUN@", board.run)),
-        ("build.rs", template!("common", "build.rs").into()),
-        (".cargo/config.toml", board.config.into()),
+        ("Cargo.lock", read("firmware/Cargo.lock")?),
+        ("README.md", common("README.md")?.replace("@RUN@", template.running)),
+        ("build.rs", common("build.rs")?),
+        (".cargo/config.toml", own("config.toml")?),
         (".gitignore", "/target\n".into()),
-        ("src/main.rs", board.main.into()),
-        ("src/robot.rs", template!("common", "robot.rs").into()),
+        ("src/main.rs", own("main.rs")?),
+        ("src/robot.rs", common("robot.rs")?),
     ];
-    let dir = absolute(&args.dir)?;
-    write_all(&dir, &files).with_context(|| format!("cannot write {shown}"))?;
+    write_all(&dir, &files).context(|| format!("cannot write {shown}"))?;
     Ok(outln!(
         "wrote {shown}: build it there with `cargo build --release`, then edit src/robot.rs"
     )?)
@@ -132,7 +109,7 @@ fn dependencies(source: &Path, board: &str) -> Result<String> {
     let line = |(name, folder): (&str, &str)| {
         let path = source.join(folder).canonicalize();
         let path = path
-            .with_context(|| format!("cannot find haltere's crates in {}", source.display()))
+            .context(|| format!("cannot find haltere's crates in {}", source.display()))
             .hint("clone haltere, and pass that folder as --source")?;
         let quoted = toml::Value::from(path.to_string_lossy().as_ref());
         Ok(format!("haltere-{name} = {{ path = {quoted} }}\n"))

@@ -1,12 +1,8 @@
 //! `haltere status`: what a device holds and is doing.
 
-use anyhow::Result;
-use haltere_agent::protocol::Control;
-use haltere_device::{Device, Storage};
-use haltere_runtime::Side;
+use haltere_api::{Result, Robot, Status, Storage, describe_mode};
 use serde_json::json;
 
-use super::arm::describe;
 use crate::connect::DeviceArg;
 
 /// Show a device's policy, memory and control loop, with the timings that it has measured
@@ -21,13 +17,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let mut device = args.device.open(Storage::Kept)?;
-    let info = *device.info();
-    let details = device.details()?;
+    let Status { name, info, stored, can_roll_back, details, robot } =
+        haltere_api::status(&mut args.device.open(Storage::Kept)?)?;
     let reset_cause = details.and_then(|details| details.reset_cause);
-    let status = device.status()?;
-    let (name, stored, control) = (status.name.to_owned(), status.stored, status.control);
-    let can_roll_back = status.can_roll_back;
     if args.json {
         let policy = stored.map(|stored| match stored {
             Ok((id, len)) => json!({ "id": format!("{id:08x}"), "flash_bytes": len }),
@@ -41,7 +33,7 @@ pub fn run(args: Args) -> Result<()> {
             "memory_bytes": info.memory_bytes,
             "features": info.features.names().collect::<Vec<_>>(),
             "updates": info.updates,
-            "control": control,
+            "control": robot.map(|robot| robot.control),
             "reset_cause": reset_cause,
         });
         return Ok(outln!("{report}")?);
@@ -56,23 +48,23 @@ pub fn run(args: Args) -> Result<()> {
     outln!("updates       {}", if info.updates { "on" } else { "off" })?;
     outln!("rollback      {}", if can_roll_back { "possible" } else { "no earlier policy" })?;
     reset_cause.map_or(Ok(()), |cause| outln!("last reset    {cause}"))?;
-    control.map_or(Ok(()), |control| print_control(&mut device, &control))?;
+    robot.as_ref().map_or(Ok(()), print_robot)?;
     if details.is_some_and(|details| details.unsaved_learning) {
         outln!("learned state has changes that are not saved yet")?;
     }
     Ok(())
 }
 
-fn print_control(device: &mut Device, control: &Control) -> Result<()> {
-    let (observations, actions) = device.channel_names()?;
+fn print_robot(robot: &Robot) -> Result<()> {
+    let Robot { observations, actions, control } = robot;
     outln!("observations  {}", observations.join(", ").escape_debug())?;
     outln!("actions       {}", actions.join(", ").escape_debug())?;
-    outln!("control       {}, every {} µs", describe(control.mode), control.period_us)?;
+    outln!("control       {}, every {} µs", describe_mode(control.mode), control.period_us)?;
     if let Some(fault) = control.fault {
-        let channel = fault.channel().and_then(|(side, index)| {
-            if side == Side::Action { &actions } else { &observations }.get(index as usize)
-        });
-        let channel = channel.map(|name| format!(" ({})", name.escape_debug())).unwrap_or_default();
+        let channel = robot
+            .faulty_channel()
+            .map(|name| format!(" ({})", name.escape_debug()))
+            .unwrap_or_default();
         outln!("fault         {fault}{channel}; `haltere log` shows the steps before it")?;
     }
     let counts = control.statistics;

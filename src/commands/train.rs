@@ -2,12 +2,12 @@
 
 use std::os::unix::process::CommandExt;
 
-use anyhow::{Context, Result};
+use haltere_api::{Context, Result};
 
 use crate::trainer;
 
 /// Becomes the trainer, so that signals and the exit status are its own. Returns only if that fails.
 pub fn hand_over() -> Result<()> {
     let error = trainer::command()?.args(std::env::args_os().skip(1)).exec();
-    Err(error).context(format!("cannot start {}", trainer::PROGRAM))
+    Err(error).context(|| format!("cannot start {}", trainer::PROGRAM))
 }

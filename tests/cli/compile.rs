@@ -134,7 +134,7 @@ fn a_refusal_names_the_way_out_and_leaves_the_old_file() {
 }
 
 #[test]
-fn quantisation_is_reported_beside_f32() {
+fn quantization_is_reported_beside_f32() {
     let (sandbox, policy) = (Sandbox::new(), case("sb3-ppo-cartpole"));
     for precision in ["i16", "i8"] {
         let compile = [

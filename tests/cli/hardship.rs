@@ -65,15 +65,3 @@ fn no_name_sends_an_escape_to_the_terminal() {
     }
     assert_eq!(sandbox.json(&["inspect", "odd.hlt"])["observations"][1]["name"], "b\u{9b}2J");
 }
-
-#[test]
-fn firmware_that_does_not_build_fails_the_build() {
-    let sandbox = Sandbox::new();
-    let mut rustc = Command::new("rustc");
-    rustc.args(["--edition=2024", &in_project("build.rs"), "-o"]).arg(sandbox.path("script"));
-    assert!(rustc.status().unwrap().success());
-    let mut script = Command::new(sandbox.path("script"));
-    let output = script.env("CARGO", "false").env("OUT_DIR", sandbox.path("")).output().unwrap();
-    let messages = String::from_utf8_lossy(&output.stderr);
-    assert!(!output.status.success() && messages.contains("did not build"), "{messages}");
-}

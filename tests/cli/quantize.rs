@@ -1,4 +1,4 @@
-//! Quantising from a log: an image that works beyond it, or none.
+//! Quantizing from a log: an image that works beyond it, or none.
 
 use haltere_backend::Runner;
 use haltere_sim::{Task, rollout};

@@ -199,7 +199,7 @@ fn it_disarms_while_another_command_holds_the_port() {
 
     mock.sandbox.ok(&mock.with(&["disarm"]));
     let held = holder.wait_with_output().unwrap();
-    assert!(held.status.success() && held.stdout.ends_with(b"no longer armed\n"), "{held:?}");
+    assert!(held.status.success() && held.stdout.ends_with(b"is disarmed\n"), "{held:?}");
     mock.wait_for(|it| &it.armed, false);
 }
 

@@ -11,6 +11,9 @@ pub enum Error {
     Setting { message: String, hint: String },
     #[error(transparent)]
     Task(#[from] haltere_sim::Error),
+    /// The policy to shrink could not be opened.
+    #[error(transparent)]
+    Teacher(#[from] haltere_api::Error),
     #[error("{task} gave {what} that is not a finite number")]
     NotFinite { task: String, what: String },
     #[error("CUDA is not available: {0}")]
@@ -45,6 +48,7 @@ impl Error {
         let hint = match self {
             Self::Setting { hint, .. } => hint,
             Self::Task(error) => return error.hint(),
+            Self::Teacher(error) => error.hint()?,
             Self::NotFinite { .. } => "check the plant's equations and its --env-set values",
             Self::NoCuda(_) => {
                 "train with device=cpu, or build with LIBTORCH set to a full CUDA install of libtorch"

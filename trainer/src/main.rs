@@ -36,6 +36,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    haltere_api::hide_caught_panics();
     let result = match Command::parse() {
         Command::Train(arguments) => train(arguments),
         Command::Shrink(arguments) => shrink_command::run(arguments),

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::ExitCode;
 
-use haltere_compiler::{Options, Spec};
+use haltere_api::CompileOptions;
 use haltere_sim::Task;
 use haltere_train::Error;
 use haltere_train::run::replace_file;
@@ -37,17 +37,11 @@ pub fn run(arguments: Shrink) -> Result<ExitCode, Error> {
     }
 
     let task = Task::new(&arguments.env, &arguments.env_set)?;
-    let spec = arguments
-        .spec
-        .as_deref()
-        .map(Spec::read)
-        .transpose()
-        .map_err(|error| refusal(error.to_string(), error.hint()))?;
-    let options = Options {
-        spec: spec.as_ref(),
-        output: arguments.output.as_deref(),
+    let options = CompileOptions {
+        spec: arguments.spec.as_deref().map(haltere_api::read_spec).transpose()?,
+        output: arguments.output.clone(),
         deterministic,
-        ..Options::default()
+        ..CompileOptions::default()
     };
     let mut teacher = Teacher::open(&arguments.policy, &options, &task)?;
     teacher.notes.iter().chain(&task.caveat()).for_each(|note| say!("note: {note}"));

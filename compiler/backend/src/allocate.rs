@@ -30,9 +30,9 @@ struct Lifetime {
 }
 
 pub(crate) fn allocate(plan: &Plan, reuse: Reuse) -> Allocation {
-    let mut offsets = vec![0; plan.buffers.len() + plan.stages.len()];
+    let mut offsets = vec![0; plan.program.buffers.len() + plan.program.steps.len()];
     let mut state_len = 0;
-    for (buffer, offset) in plan.buffers.iter().zip(&mut offsets) {
+    for (buffer, offset) in plan.program.buffers.iter().zip(&mut offsets) {
         if let Buffer::State(len) = buffer {
             *offset = state_len;
             state_len += len;
@@ -58,19 +58,19 @@ pub(crate) fn allocate(plan: &Plan, reuse: Reuse) -> Allocation {
     }
     let scratch_len =
         placed.iter().map(|(start, life)| start + life.len).max().unwrap_or(state_len);
-    let temporaries = offsets.split_off(plan.buffers.len());
+    let temporaries = offsets.split_off(plan.program.buffers.len());
     Allocation { buffers: offsets, temporaries, state_len, scratch_len }
 }
 
 /// One for each buffer, then one for each stage's temporary memory.
 fn lifetimes(plan: &Plan) -> impl Iterator<Item = Lifetime> {
-    let mut buffers = vec![Lifetime::default(); plan.buffers.len()];
-    let in_stages = plan.stages.iter().enumerate().flat_map(|(index, stage)| {
-        stage.work.reads().into_iter().chain([stage.work.out()]).map(move |place| (index, place))
+    let mut buffers = vec![Lifetime::default(); plan.program.buffers.len()];
+    let in_stages = plan.program.steps.iter().enumerate().flat_map(|(index, stage)| {
+        stage.op.reads().into_iter().chain([stage.op.out()]).map(move |place| (index, place))
     });
-    let at_the_end = plan.results().map(|slice| (plan.stages.len(), slice.start));
+    let at_the_end = plan.results().map(|slice| (plan.program.steps.len(), slice.start));
     for (stage, place) in in_stages.chain(at_the_end) {
-        if let Buffer::Scratch(len) = plan.buffers[place.buffer.0]
+        if let Buffer::Scratch(len) = plan.program.buffers[place.buffer.0]
             && place.buffer != plan.ports.observation.start.buffer
         {
             let life = &mut buffers[place.buffer.0];
@@ -81,8 +81,8 @@ fn lifetimes(plan: &Plan) -> impl Iterator<Item = Lifetime> {
             };
         }
     }
-    let temporaries = (plan.stages.iter().enumerate()).map(|(index, stage)| Lifetime {
-        len: stage.work.temporary_len(),
+    let temporaries = (plan.program.steps.iter().enumerate()).map(|(index, stage)| Lifetime {
+        len: stage.op.temporary_len(),
         first: index,
         last: index,
     });

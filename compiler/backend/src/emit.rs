@@ -2,8 +2,8 @@
 
 use crate::allocate::Allocation;
 use crate::pack::{self, Constants};
-use crate::plan::{IntegerLayer, Plan, Work};
-use crate::program::{Buffer, BufferId, Op, Place, Slice, View, Window, positions};
+use crate::plan::Plan;
+use crate::program::{Buffer, BufferId, IntegerLayer, Op, Place, Slice, View, Window, positions};
 use haltere_runtime::Features;
 use haltere_runtime::format::layout::integer_couple_len;
 use haltere_runtime::format::{self as code, Address, BlockWidth, Instruction, Space, Span};
@@ -45,14 +45,14 @@ impl<'a> Emitter<'a> {
             needs: Features::NONE,
         };
         let mut previous = None;
-        for (stage, &temporary) in plan.stages.iter().zip(&allocation.temporaries) {
+        for (stage, &temporary) in plan.program.steps.iter().zip(&allocation.temporaries) {
             if previous.replace(&stage.label) != Some(&stage.label) {
                 let chars = stage.label.chars().filter(|char| !char.is_control());
                 let cut = chars.clone().count().saturating_sub(LABEL_CHARS);
                 emitter.label =
                     (cut > 0).then_some('…').into_iter().chain(chars.skip(cut)).collect();
             }
-            emitter.work(&stage.work, Address::new(Space::Scratch, temporary as u32));
+            emitter.op(&stage.op, Address::new(Space::Scratch, temporary as u32));
         }
         emit!(emitter, Return {});
         emitter
@@ -68,7 +68,7 @@ impl<'a> Emitter<'a> {
     }
 
     pub(crate) fn address(&mut self, place: Place) -> Address {
-        let (space, start) = match &self.plan.buffers[place.buffer.0] {
+        let (space, start) = match &self.plan.program.buffers[place.buffer.0] {
             _ if place.buffer == self.plan.ports.observation.start.buffer => {
                 (Space::Observation, 0)
             }
@@ -88,53 +88,6 @@ impl<'a> Emitter<'a> {
 
     fn view(&mut self, start: Place, strides: [isize; 3]) -> code::View {
         code::View { start: self.address(start), strides: strides.map(|stride| stride as i32) }
-    }
-
-    fn work(&mut self, work: &Work, temporary: Address) {
-        let out = self.address(work.out());
-        match work {
-            Work::Plain(op) => self.op(op, out, temporary),
-            Work::ReluDense { input, layer, .. } => emit!(
-                self,
-                ReluDense {
-                    out,
-                    input: self.address(*input),
-                    weights: self.constants.add(&pack::float_layer(layer, |input| input)),
-                    inputs: layer.inputs() as u32,
-                    outputs: layer.outputs() as u32,
-                    work: temporary,
-                }
-            ),
-            Work::Rescale { input, terms, divides, .. } => emit!(
-                self,
-                Rescale {
-                    out,
-                    input: self.span(*input),
-                    terms: self.constants.add(terms),
-                    divides: u32::from(*divides)
-                }
-            ),
-            Work::Quantize { input, scales, shift, .. } => {
-                let input = self.span(*input);
-                // The runtime has checked the observation; NaN from anywhere else would pass as zero.
-                if !input.start.is_in(Space::Observation) {
-                    emit!(self, RequireFinite { input });
-                }
-                emit!(
-                    self,
-                    Quantize { out, input, scales: self.constants.add(scales), shift: *shift }
-                );
-            }
-            Work::IntegerDense { out, input, layer } => self.integer_layer(*out, *input, layer),
-            Work::Dequantize { input, scales, .. } => emit!(
-                self,
-                Dequantize {
-                    out,
-                    input: self.span(input.take(scales.len())),
-                    scales: self.constants.add(scales),
-                }
-            ),
-        }
     }
 
     /// An instruction for each width of block that the layer has.
@@ -161,8 +114,49 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    fn op(&mut self, op: &Op, out: Address, temporary: Address) {
+    fn op(&mut self, op: &Op, temporary: Address) {
+        let out = self.address(op.out());
         match op {
+            Op::ReluDense { input, layer, .. } => emit!(
+                self,
+                ReluDense {
+                    out,
+                    input: self.address(*input),
+                    weights: self.constants.add(&pack::float_layer(layer, |input| input)),
+                    inputs: layer.inputs() as u32,
+                    outputs: layer.outputs() as u32,
+                    work: temporary,
+                }
+            ),
+            Op::Rescale { input, terms, divides, .. } => emit!(
+                self,
+                Rescale {
+                    out,
+                    input: self.span(*input),
+                    terms: self.constants.add(terms),
+                    divides: u32::from(*divides)
+                }
+            ),
+            Op::Quantize { input, scales, shift, .. } => {
+                let input = self.span(*input);
+                // The runtime has checked the observation; NaN from anywhere else would pass as zero.
+                if !input.start.is_in(Space::Observation) {
+                    emit!(self, RequireFinite { input });
+                }
+                emit!(
+                    self,
+                    Quantize { out, input, scales: self.constants.add(scales), shift: *shift }
+                );
+            }
+            Op::IntegerDense { out, input, layer } => self.integer_layer(*out, *input, layer),
+            Op::Dequantize { input, scales, .. } => emit!(
+                self,
+                Dequantize {
+                    out,
+                    input: self.span(input.take(scales.len())),
+                    scales: self.constants.add(scales),
+                }
+            ),
             Op::Dense { input, rows, layer, .. } => emit!(
                 self,
                 Dense {

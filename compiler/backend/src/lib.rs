@@ -1,6 +1,6 @@
 //! Turn a tensor program into a haltere policy image.
 //!
-//! [`assemble`] plans a [`program::Program`] (dropping, fusing and quantising steps), gives its
+//! [`assemble`] plans a [`program::Program`] (dropping, fusing and quantizing steps), gives its
 //! buffers addresses, packs its constants, and adds self-test vectors. [`Runner`] runs an image on
 //! the host, and [`cost::estimate`] bounds what it costs on a chip.
 
@@ -16,7 +16,7 @@ mod quantize;
 mod runner;
 mod write;
 
-pub use quantize::{Coverage, Replay, worst_error};
+pub use quantize::{Comparison, Coverage, Replay, compare};
 pub use runner::{ImageBuffer, Runner};
 pub use write::repair_checksum;
 
@@ -38,6 +38,12 @@ pub enum Precision {
     I8,
 }
 
+impl std::fmt::Display for Precision {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
 /// What an image says about its controller.
 #[derive(Clone, Debug)]
 #[allow(missing_docs)]
@@ -57,11 +63,11 @@ pub struct Description<'a> {
 pub struct Options<'a> {
     /// For dense layers that run once a step. Convolutions and everything else stay `f32`.
     pub precision: Precision,
-    /// Observations in time order, one row after another. Quantisation needs them.
+    /// Observations in time order, one row after another. Quantization needs them.
     pub calibration: &'a [f32],
     /// The rows at which an episode starts, in order. Recurrent state is cleared there.
     pub episode_starts: &'a [usize],
-    /// At `I8`, layers are widened, most sensitive first, until [`worst_error`] on the calibration
+    /// At `I8`, layers are widened, most sensitive first, until [`Comparison::worst_error`] on the calibration
     /// rows is within this.
     pub i8_error_budget: f32,
 }
@@ -90,7 +96,7 @@ pub enum Error {
     #[error("calibration row {row} gives no action: {fault}")]
     CalibrationFault { row: usize, fault: Fault },
     #[error("\"{label}\" meets values that are not finite, so it cannot be quantised")]
-    Unquantisable { label: String },
+    Unquantizable { label: String },
     #[error("the compiler wrote an image that the runtime refuses: {0}")]
     Refused(#[from] LoadError),
 }

@@ -4,6 +4,7 @@
 //! output never overlaps its inputs. The backend drops what nothing uses, fuses activations,
 //! and lets buffers share memory, so a front end takes a new buffer for each result.
 
+use haltere_runtime::format::{Finish, WeightWidth};
 use haltere_runtime::operator::{BinaryOp, ReduceOp, UnaryOp};
 
 /// Names a buffer of one [`Program`].
@@ -213,6 +214,47 @@ pub enum Op {
         width: usize,
         indices: Slice,
     },
+    // The backend makes the rest, from the above.
+    ReluDense {
+        out: Place,
+        input: Place,
+        layer: Weights,
+    },
+    /// For each value: subtract, scale, add, and the two ends of a clip.
+    Rescale {
+        out: Place,
+        input: Slice,
+        terms: Vec<[f32; 5]>,
+        divides: bool,
+    },
+    Quantize {
+        out: Place,
+        input: Slice,
+        scales: Vec<[f32; 2]>,
+        shift: u32,
+    },
+    IntegerDense {
+        out: Place,
+        input: Slice,
+        layer: IntegerLayer,
+    },
+    Dequantize {
+        out: Place,
+        input: Place,
+        scales: Vec<[f32; 2]>,
+    },
+}
+
+/// An integer layer, packed as the runtime reads it.
+#[derive(Clone, Debug)]
+pub struct IntegerLayer {
+    pub(crate) words: Vec<u32>,
+    /// An even number.
+    pub(crate) outputs: usize,
+    pub(crate) width: WeightWidth,
+    pub(crate) finish: Finish,
+    pub(crate) table: Vec<u32>,
+    pub(crate) shift: u32,
 }
 
 /// An operation and the name by which cost tables show it.
@@ -235,6 +277,15 @@ impl Program {
     pub fn add(&mut self, buffer: Buffer) -> Place {
         self.buffers.push(buffer);
         Place { buffer: BufferId(self.buffers.len() - 1), offset: 0 }
+    }
+
+    pub(crate) fn scratch(&mut self, len: usize) -> Place {
+        self.add(Buffer::Scratch(len))
+    }
+
+    /// The same buffers, for steps that are rewritten.
+    pub(crate) fn without_steps(&self) -> Self {
+        Self { buffers: self.buffers.clone(), steps: Vec::new() }
     }
 
     /// Appends an operation.

@@ -79,9 +79,14 @@ impl Runner {
         self.with_policy(|policy| policy.reset());
     }
 
+    /// Its recurrent state and history.
+    pub fn state(&self) -> &[f32] {
+        &self.scratch()[..self.image().state_len()]
+    }
+
     /// Takes over the recurrent state and history of the same policy at another precision.
-    pub fn copy_state(&mut self, other: &Self) {
-        let state = &other.scratch()[..other.image().state_len()];
+    pub(crate) fn copy_state(&mut self, other: &Self) {
+        let state = other.state();
         self.0.with_dependent_mut(|_, loaded| {
             loaded.scratch[..loaded.image.state_len()].copy_from_slice(state)
         });

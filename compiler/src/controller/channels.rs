@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use haltere_runtime::Channel;
 
 use super::{FINITE, NUMBER, POSITIVE, each, numbers};
-use crate::net::is_float;
+use crate::ir::is_float;
 use crate::network::Network;
 use crate::spec::{ActionSpec, Each};
 use crate::{Error, Spec};

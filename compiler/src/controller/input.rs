@@ -5,7 +5,7 @@ use haltere_runtime::Interface;
 use super::normaliser::{Normaliser, Stage};
 use super::previous::Previous;
 use super::{Channels, Output};
-use crate::net::{self, DataType, Net, Tensor};
+use crate::ir::{self, DataType, Ir, Tensor};
 use crate::network::Network;
 use crate::spec::{Each, Fill, History, Order};
 use crate::{Error, Spec, limits};
@@ -87,54 +87,54 @@ impl Input {
     /// The network's input. Adds the states that it needs to `updates`.
     pub fn build(
         &self,
-        net: &Net,
+        ir: &Ir,
         observation: &Tensor,
         last_action: Option<&Tensor>,
         updates: &mut Vec<(Tensor, Tensor)>,
-    ) -> net::Result<Tensor> {
+    ) -> ir::Result<Tensor> {
         let normalise = |x: Tensor, stage| match &self.normaliser {
-            Some(normaliser) if normaliser.stage == stage => normaliser.build(net, x),
+            Some(normaliser) if normaliser.stage == stage => normaliser.build(ir, x),
             _ => Ok(x),
         };
-        net.label("reset flag");
-        let has_run = net.state(&[])?;
+        ir.label("reset flag");
+        let has_run = ir.state(&[])?;
         let mut step = normalise(observation.clone(), Stage::Sensors)?;
         if let Some((previous, last_action)) = self.previous.as_ref().zip(last_action) {
-            net.label("previous action");
+            ir.label("previous action");
             let (before, after) = (previous.at, self.sensors - previous.at);
-            let encoded = previous.encode(net, last_action, &has_run)?;
-            step = net
-                .concat(&[step.narrow(0, 0, before), encoded, step.narrow(0, before, after)], 0)?;
+            let encoded = previous.encode(ir, last_action, &has_run)?;
+            step =
+                ir.concat(&[step.narrow(0, 0, before), encoded, step.narrow(0, before, after)], 0)?;
         }
         let mut input = normalise(step, Stage::Step)?;
         if let Some((history, terms)) =
             self.history.as_ref().filter(|(history, _)| history.length > 1)
         {
-            net.label("history");
+            ir.label("history");
             let kept = history.length - 1;
-            let stored = net.state(&[kept, input.len()])?;
+            let stored = ir.state(&[kept, input.len()])?;
             let past = match history.fill {
                 Fill::Zeros => stored.clone(),
-                Fill::First => net.select(&has_run, &stored, &input)?,
+                Fill::First => ir.select(&has_run, &stored, &input)?,
             };
             let (steps, first_kept) = match history.order {
-                Order::OldestFirst => (net.concat(&[past, input.unsqueeze(0)], 0)?, 1),
-                Order::NewestFirst => (net.concat(&[input.unsqueeze(0), past], 0)?, 0),
+                Order::OldestFirst => (ir.concat(&[past, input.unsqueeze(0)], 0)?, 1),
+                Order::NewestFirst => (ir.concat(&[input.unsqueeze(0), past], 0)?, 0),
             };
             updates.push((stored, steps.narrow(0, first_kept, kept)));
             let stacks = steps.split(1, terms.iter().copied());
-            let stacks = stacks.iter().map(|stack| net.flat(stack));
-            input = net.concat(&stacks.collect::<net::Result<Vec<_>>>()?, 0)?;
+            let stacks = stacks.iter().map(|stack| ir.flat(stack));
+            input = ir.concat(&stacks.collect::<ir::Result<Vec<_>>>()?, 0)?;
         }
-        if net.ancestors([&input]).contains(&has_run.node) {
-            updates.push((has_run, net.full(1.0, &[], DataType::Float)?));
+        if ir.ancestors([&input]).contains(&has_run.node) {
+            updates.push((has_run, ir.full(1.0, &[], DataType::Float)?));
         }
         let input = normalise(input, Stage::Stack)?;
         // The flag stays off: all it does is to clear the state, which the runtime does itself.
         let Some(place) = self.episode_start else { return Ok(input) };
         let (before, after) =
             (input.narrow(0, 0, place), input.narrow(0, place, input.len() - place));
-        net.concat(&[before, net.full(0.0, &[1], DataType::Float)?, after], 0)
+        ir.concat(&[before, ir.full(0.0, &[1], DataType::Float)?, after], 0)
     }
 
     pub fn notes(&self) -> Vec<String> {

@@ -11,7 +11,7 @@ use haltere_runtime::{Interface, Mapping};
 use self::channels::Channels;
 use self::input::Input;
 use self::output::Output;
-use crate::net::{DataType, Net, Tensor, Wiring};
+use crate::ir::{DataType, Ir, Tensor, Wiring};
 use crate::network::{Applied, Network};
 use crate::spec::{Each, PreviousKind};
 use crate::{Error, Spec};
@@ -58,23 +58,23 @@ impl Controller {
         self.output.guess.is_some()
     }
 
-    /// Adds the controller to `net`, around the network that `network` adds.
+    /// Adds the controller to `ir`, around the network that `network` adds.
     pub fn build(
         &self,
-        net: &Net,
+        ir: &Ir,
         network: impl FnOnce(&Tensor) -> Result<Applied, Error>,
     ) -> Result<Wiring, Error> {
-        net.label("observation");
-        let observation = net.input(&[self.input.sensors], DataType::Float)?;
-        net.label("previous action");
+        ir.label("observation");
+        let observation = ir.input(&[self.input.sensors], DataType::Float)?;
+        ir.label("previous action");
         let previous = self.input.previous.as_ref().map(|previous| {
-            net.state(&[previous.choices.len()]).map(|state| (previous.kind, state))
+            ir.state(&[previous.choices.len()]).map(|state| (previous.kind, state))
         });
         let previous = previous.transpose()?;
         let mut updates = Vec::new();
         let last_action = previous.as_ref().map(|(_, state)| state);
-        let applied = network(&self.input.build(net, &observation, last_action, &mut updates)?)?;
-        let mapped = self.output.build(net, &applied, &self.actions)?;
+        let applied = network(&self.input.build(ir, &observation, last_action, &mut updates)?)?;
+        let mapped = self.output.build(ir, &applied, &self.actions)?;
         updates.extend(applied.updates);
         let applied_action = match previous {
             Some((PreviousKind::Raw, state)) => {
@@ -84,7 +84,7 @@ impl Controller {
             applied => applied.map(|(_, state)| state),
         };
         let preferences =
-            (!mapped.scores.is_empty()).then(|| net.concat(&mapped.scores, 0)).transpose()?;
+            (!mapped.scores.is_empty()).then(|| ir.concat(&mapped.scores, 0)).transpose()?;
         Ok(Wiring {
             observation,
             action: mapped.action,
@@ -142,15 +142,15 @@ fn numbers(
     }
 }
 
-fn constant(net: &Net, values: &[f32]) -> crate::net::Result<Tensor> {
-    net.vector(values.iter().copied().map(f64::from), DataType::Float)
+fn constant(ir: &Ir, values: &[f32]) -> crate::ir::Result<Tensor> {
+    ir.vector(values.iter().copied().map(f64::from), DataType::Float)
 }
 
 /// Limits `x` to between `-limits` and `limits`, if there are any.
-fn limited(net: &Net, x: &Tensor, limits: &Option<Vec<f32>>) -> crate::net::Result<Tensor> {
+fn limited(ir: &Ir, x: &Tensor, limits: &Option<Vec<f32>>) -> crate::ir::Result<Tensor> {
     let Some(limits) = limits else { return Ok(x.clone()) };
-    let limits = constant(net, limits)?;
-    net.clamp(x, net.mul(&limits, -1.0)?, limits)
+    let limits = constant(ir, limits)?;
+    ir.clamp(x, ir.mul(&limits, -1.0)?, limits)
 }
 
 /// Numbers as a note shows them: once, if they are all the same.

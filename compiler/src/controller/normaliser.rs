@@ -2,7 +2,7 @@
 
 use super::{FINITE, POSITIVE, Rule, constant, limited, numbers, show};
 use crate::Error;
-use crate::net::{self, Net, Tensor};
+use crate::ir::{self, Ir, Tensor};
 use crate::spec::{Each, ObservationSpec};
 
 /// What a normaliser is applied to.
@@ -45,15 +45,15 @@ impl Normaliser {
         }))
     }
 
-    pub fn build(&self, net: &Net, mut x: Tensor) -> net::Result<Tensor> {
-        net.label("normalisation");
+    pub fn build(&self, ir: &Ir, mut x: Tensor) -> ir::Result<Tensor> {
+        ir.label("normalisation");
         if let Some(mean) = &self.mean {
-            x = net.sub(x, constant(net, mean)?)?;
+            x = ir.sub(x, constant(ir, mean)?)?;
         }
         if let Some(std) = &self.std {
-            x = net.div(x, constant(net, std)?)?;
+            x = ir.div(x, constant(ir, std)?)?;
         }
-        limited(net, &x, &self.clip)
+        limited(ir, &x, &self.clip)
     }
 
     pub fn note(&self) -> String {

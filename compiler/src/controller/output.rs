@@ -3,7 +3,7 @@
 use haltere_runtime::{Channel, Interface, Mapping};
 
 use super::{Channels, FINITE, NUMBER, POSITIVE, constant, each, limited, numbers, show};
-use crate::net::{self, DataType, Net, Tensor};
+use crate::ir::{self, DataType, Ir, Tensor};
 use crate::network::{Applied, Network};
 use crate::spec::{ActionSpec, Each};
 use crate::{Error, Spec, limits};
@@ -188,21 +188,19 @@ impl Output {
         self.table.iter().try_for_each(|row| actions.check_within("action.table", row))
     }
 
-    pub fn build(&self, net: &Net, network: &Applied, actions: &Channels) -> net::Result<Mapped> {
-        net.label("action mapping");
+    pub fn build(&self, ir: &Ir, network: &Applied, actions: &Channels) -> ir::Result<Mapped> {
+        ir.label("action mapping");
         let (mut raw, mut scores) =
-            (limited(net, &network.output, &self.clip)?, network.scores.clone());
+            (limited(ir, &network.output, &self.clip)?, network.scores.clone());
         if self.chooses {
             let counts = self.raw_choices.iter().flatten().map(|&count| count as usize);
             scores = raw.split(0, counts);
-            let choices = scores
-                .iter()
-                .map(|scores| net.argmax(scores, 0))
-                .collect::<net::Result<Vec<_>>>()?;
-            raw = net.concat(&choices, 0)?.typed(DataType::Float);
+            let choices =
+                scores.iter().map(|scores| ir.argmax(scores, 0)).collect::<ir::Result<Vec<_>>>()?;
+            raw = ir.concat(&choices, 0)?.typed(DataType::Float);
         }
         let column =
-            |get: fn(Channel) -> f32| constant(net, &actions.iter().map(get).collect::<Vec<_>>());
+            |get: fn(Channel) -> f32| constant(ir, &actions.iter().map(get).collect::<Vec<_>>());
         let (low, high) = (column(|action| action.low)?, column(|action| action.high)?);
         let mut commands = None;
         let action = match self.mapping {
@@ -210,29 +208,29 @@ impl Output {
             Mapping::None if actions.iter().zip(&self.raw_choices).all(takes_every_choice) => {
                 raw.clone()
             }
-            Mapping::Argmax => net.add(&raw, column(|action| first_choice(action.low))?)?,
+            Mapping::Argmax => ir.add(&raw, column(|action| first_choice(action.low))?)?,
             // The guard keeps to stated bounds on a robot, so the image does everywhere.
-            Mapping::None | Mapping::Clip => net.clamp(&raw, low, high)?,
+            Mapping::None | Mapping::Clip => ir.clamp(&raw, low, high)?,
             Mapping::Scale => {
-                let spread = net.mul(&raw, column(|action| action.high.midpoint(-action.low))?)?;
-                net.clamp(
-                    &net.add(spread, column(|action| action.low.midpoint(action.high))?)?,
+                let spread = ir.mul(&raw, column(|action| action.high.midpoint(-action.low))?)?;
+                ir.clamp(
+                    &ir.add(spread, column(|action| action.low.midpoint(action.high))?)?,
                     low,
                     high,
                 )?
             }
             Mapping::Affine => {
                 let scaled =
-                    net.mul(&raw, constant(net, self.scale.as_deref().unwrap_or(&[1.0]))?)?;
-                let offset = constant(net, self.offset.as_deref().unwrap_or(&[0.0]))?;
-                net.clamp(&net.add(scaled, offset)?, low, high)?
+                    ir.mul(&raw, constant(ir, self.scale.as_deref().unwrap_or(&[1.0]))?)?;
+                let offset = constant(ir, self.offset.as_deref().unwrap_or(&[0.0]))?;
+                ir.clamp(&ir.add(scaled, offset)?, low, high)?
             }
             Mapping::Table => {
-                let table = net.reshape(
-                    &constant(net, &self.table.concat())?,
+                let table = ir.reshape(
+                    &constant(ir, &self.table.concat())?,
                     &[self.table.len(), low.len()],
                 )?;
-                net.gather(commands.insert(table), 0, &raw.at(0, 0))?
+                ir.gather(commands.insert(table), 0, &raw.at(0, 0))?
             }
         };
         Ok(Mapped { raw, action, scores, commands })
@@ -283,7 +281,7 @@ fn guess(network: &Network, task: &Interface) -> (Mapping, &'static str) {
         (Mapping::None, "the graph makes the choice")
     } else if task.actions.iter().all(|action| action.discrete) {
         (Mapping::Argmax, "the task is discrete and the graph gives scores")
-    } else if !network.action_tensors().all(|tensor| network.survey.net.ends_in_tanh(&tensor)) {
+    } else if !network.action_tensors().all(|tensor| network.survey.ir.ends_in_tanh(&tensor)) {
         (Mapping::Clip, "the graph does not end in Tanh")
     } else if is_bounded {
         (Mapping::Scale, "the graph ends in Tanh")

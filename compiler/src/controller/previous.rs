@@ -2,7 +2,7 @@
 
 use super::{Channels, Output};
 use crate::Error;
-use crate::net::{self, DataType, Net, Tensor};
+use crate::ir::{self, DataType, Ir, Tensor};
 use crate::spec::{PreviousAction, PreviousKind};
 
 pub(super) struct Previous {
@@ -55,15 +55,15 @@ impl Previous {
     }
 
     /// The action as the network reads it. No flag is set before the first step.
-    pub fn encode(&self, net: &Net, action: &Tensor, has_run: &Tensor) -> net::Result<Tensor> {
+    pub fn encode(&self, ir: &Ir, action: &Tensor, has_run: &Tensor) -> ir::Result<Tensor> {
         let part = |(index, choices): (usize, &Option<(f32, usize)>)| {
             let value = action.narrow(0, index, 1);
             let Some((least, count)) = *choices else { return Ok(value) };
             let values =
-                net.vector((0..count).map(|i| f64::from(least) + i as f64), DataType::Float)?;
-            net.mul(has_run, net.equal(value, values)?)
+                ir.vector((0..count).map(|i| f64::from(least) + i as f64), DataType::Float)?;
+            ir.mul(has_run, ir.equal(value, values)?)
         };
-        net.concat(&self.choices.iter().enumerate().map(part).collect::<net::Result<Vec<_>>>()?, 0)
+        ir.concat(&self.choices.iter().enumerate().map(part).collect::<ir::Result<Vec<_>>>()?, 0)
     }
 
     pub fn note(&self) -> String {

@@ -5,12 +5,12 @@ use std::ops::RangeBounds;
 use tract_onnx::pb::{AttributeProto, GraphProto, NodeProto};
 
 use super::{Scope, Value};
+use crate::ir::{Ir, Problem, Result, Tensor, invalid};
 use crate::limits;
-use crate::net::{Net, Problem, Result, Tensor, invalid};
 
 /// One node that is being translated.
 pub(super) struct Call<'a> {
-    pub net: &'a Net,
+    pub ir: &'a Ir,
     pub scope: &'a Scope<'a>,
     pub node: &'a NodeProto,
     /// `None` where an optional input is left out.
@@ -85,7 +85,7 @@ impl Call<'_> {
 
     /// The elements of an input that decides a shape, and so must be constant.
     pub fn known(&self, position: usize) -> Result<Vec<f64>> {
-        self.net.values(self.input(position)?).ok_or_else(|| {
+        self.ir.values(self.input(position)?).ok_or_else(|| {
             let name = &self.node.input[position];
             Problem::Dynamic(format!(
                 "the size of its result depends on the observation, through {name:?}"
@@ -161,6 +161,6 @@ impl Call<'_> {
         let x = self.x()?;
         let shape: Vec<_> =
             (0..x.rank()).map(|own| if own == axis { vector.len() } else { 1 }).collect();
-        self.net.reshape(vector, &shape)?.expand(&x.shape)
+        self.ir.reshape(vector, &shape)?.expand(&x.shape)
     }
 }

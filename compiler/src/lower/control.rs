@@ -4,7 +4,7 @@ use super::Lowering::{General, One};
 use super::call::{resolve_axis, size, sizes};
 use super::shape::{cut, even_pieces};
 use super::{Call, Entry, Family, Value};
-use crate::net::{DataType, Problem, Result, Tensor, invalid};
+use crate::ir::{DataType, Problem, Result, Tensor, invalid};
 
 pub(super) const OPERATORS: Family = &[
     ("ConcatFromSequence", One(join_sequence)),
@@ -14,7 +14,7 @@ pub(super) const OPERATORS: Family = &[
     ("SequenceConstruct", General(|c| as_sequence(c.all()?))),
     ("SequenceEmpty", General(|_| as_sequence(Vec::new()))),
     ("SequenceInsert", General(insert)),
-    ("SequenceLength", One(|c| c.net.full(sequence(c)?.len() as f64, &[], DataType::Int64))),
+    ("SequenceLength", One(|c| c.ir.full(sequence(c)?.len() as f64, &[], DataType::Int64))),
     ("SplitToSequence", General(split)),
 ];
 
@@ -47,8 +47,8 @@ fn join_sequence(c: &Call) -> Result<Tensor> {
     let items = sequence(c)?;
     let rank = items.first().map_or(0, Tensor::rank);
     match c.flag("new_axis") {
-        true => c.net.stack(items, resolve_axis(c.int("axis", 0), rank + 1)?),
-        false => c.net.concat(items, resolve_axis(c.int("axis", 0), rank)?),
+        true => c.ir.stack(items, resolve_axis(c.int("axis", 0), rank + 1)?),
+        false => c.ir.concat(items, resolve_axis(c.int("axis", 0), rank)?),
     }
 }
 
@@ -82,12 +82,12 @@ fn combine(entries: &[Entry], make: impl Fn(&[Tensor]) -> Result<Tensor>) -> Res
 /// Takes the branch that is known to run. Otherwise the device runs both, and selects.
 fn branch(c: &Call) -> Result<Vec<Entry>> {
     let run = |name| c.scope.enter(c.graph(name)?, Vec::new());
-    let condition = c.net.reshape(c.x()?, &[])?;
-    if let Some(known) = c.net.uniform(&condition) {
+    let condition = c.ir.reshape(c.x()?, &[])?;
+    if let Some(known) = c.ir.uniform(&condition) {
         return run(if known != 0.0 { "then_branch" } else { "else_branch" });
     }
     let select = |pair: &[Tensor]| match pair[0].shape == pair[1].shape {
-        true => c.net.select(&condition, &pair[0], &pair[1]),
+        true => c.ir.select(&condition, &pair[0], &pair[1]),
         false => Err(Problem::Dynamic("the size of its result depends on the observation".into())),
     };
     let pairs = run("then_branch")?.into_iter().zip(run("else_branch")?);
@@ -95,10 +95,10 @@ fn branch(c: &Call) -> Result<Vec<Entry>> {
 }
 
 fn repeat(c: &Call) -> Result<Vec<Entry>> {
-    let (net, body) = (c.net, c.graph("body")?);
+    let (ir, body) = (c.ir, c.graph("body")?);
     let known = |tensor: Option<&Tensor>| {
         let unknown = || Problem::Dynamic("how often it repeats depends on the observation".into());
-        tensor.and_then(|tensor| net.uniform(tensor)).ok_or_else(unknown)
+        tensor.and_then(|tensor| ir.uniform(tensor)).ok_or_else(unknown)
     };
     let turns = c.optional(0).map_or(Ok(f64::INFINITY), |count| known(Some(count)))?;
     let mut going = c.optional(1).map_or(Ok(1.0), |condition| known(Some(condition)))?;
@@ -110,7 +110,7 @@ fn repeat(c: &Call) -> Result<Vec<Entry>> {
     let mut scans = vec![Vec::new(); scanned];
     let mut turn = 0.0;
     while turn < turns && going != 0.0 {
-        let counters = [net.full(turn, &[], DataType::Int64)?, net.full(1.0, &[], DataType::Bool)?];
+        let counters = [ir.full(turn, &[], DataType::Int64)?, ir.full(1.0, &[], DataType::Bool)?];
         let count = carried.len();
         let mut results =
             c.scope.enter(body, counters.map(Entry::from).into_iter().chain(carried).collect())?;
@@ -127,6 +127,6 @@ fn repeat(c: &Call) -> Result<Vec<Entry>> {
         }
         turn += 1.0;
     }
-    let stacked = scans.iter().map(|scan| combine(scan, |items| net.stack(items, 0)));
+    let stacked = scans.iter().map(|scan| combine(scan, |items| ir.stack(items, 0)));
     carried.into_iter().map(Ok).chain(stacked).collect()
 }

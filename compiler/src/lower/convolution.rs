@@ -6,14 +6,14 @@ use haltere_runtime::operator::ReduceOp;
 use super::Lowering::One;
 use super::call::{size, sizes};
 use super::{Call, Family};
+use crate::ir::{Ir, Result, Tensor, invalid, unsupported};
 use crate::limits;
-use crate::net::{Net, Result, Tensor, invalid, unsupported};
 
 pub(super) const OPERATORS: Family = &[
     ("AveragePool", One(average_pool)),
     ("Conv", One(conv)),
-    ("GlobalAveragePool", One(|c| c.net.mean(c.x()?, &spatial_axes(c.x()?)))),
-    ("GlobalMaxPool", One(|c| c.net.reduce(ReduceOp::Max, c.x()?, &spatial_axes(c.x()?)))),
+    ("GlobalAveragePool", One(|c| c.ir.mean(c.x()?, &spatial_axes(c.x()?)))),
+    ("GlobalMaxPool", One(|c| c.ir.reduce(ReduceOp::Max, c.x()?, &spatial_axes(c.x()?)))),
     ("MaxPool", One(max_pool)),
 ];
 
@@ -74,13 +74,13 @@ fn conv(c: &Call) -> Result<Tensor> {
     let Some(bias) = c.optional(2) else { return Ok(result) };
     let mut shape = vec![1; result.rank() - 1];
     shape[0] = bias.len();
-    c.net.add(&result, c.net.reshape(bias, &shape)?.expand(&result.shape)?)
+    c.ir.add(&result, c.ir.reshape(bias, &shape)?.expand(&result.shape)?)
 }
 
 /// Convolves as the node's attributes say.
 pub(super) fn convolve(c: &Call, x: &Tensor, kernel: &Tensor) -> Result<Tensor> {
-    let net = c.net;
-    if x.rank() > 4 || !net.is_constant(kernel) {
+    let ir = c.ir;
+    if x.rank() > 4 || !ir.is_constant(kernel) {
         unsupported!(
             "only convolutions over one or two axes, with constant weights, are supported"
         );
@@ -95,12 +95,12 @@ pub(super) fn convolve(c: &Call, x: &Tensor, kernel: &Tensor) -> Result<Tensor> 
         [(height, _), (width, _)] => (x.clone(), kernel.clone(), [height, width]),
         _ => (x.unsqueeze(2), kernel.unsqueeze(2), [point, windows[0].0]),
     };
-    let result = net.for_batch(&[&image], |item| {
+    let result = ir.for_batch(&[&image], |item| {
         let group = |group: usize| {
             let kernel = kernel.narrow(0, group * outputs / groups, outputs / groups);
-            net.conv(&image.at(0, item).narrow(0, group * channels, channels), &kernel, windows)
+            ir.conv(&image.at(0, item).narrow(0, group * channels, channels), &kernel, windows)
         };
-        net.concat(&(0..groups).map(group).collect::<Result<Vec<_>>>()?, 0)
+        ir.concat(&(0..groups).map(group).collect::<Result<Vec<_>>>()?, 0)
     })?;
     Ok(if x.rank() == 3 { result.at(2, 0) } else { result })
 }
@@ -111,7 +111,7 @@ fn pooling_windows(c: &Call) -> Result<Vec<(Window, usize)>> {
 
 /// Folds the windows along one axis, where everything outside `x` reads as `fill`.
 fn pool(
-    net: &Net,
+    ir: &Ir,
     x: &Tensor,
     axis: usize,
     window: &Window,
@@ -120,22 +120,22 @@ fn pool(
 ) -> Result<Tensor> {
     let needed = (window.output - 1) * window.stride + reach(window);
     let after = needed.saturating_sub(window.pad_before + x.shape[axis]);
-    let padded = net.pad(x, axis, [window.pad_before, after], &net.full(fill, &[], x.ty)?)?;
+    let padded = ir.pad(x, axis, [window.pad_before, after], &ir.full(fill, &[], x.ty)?)?;
     let taps = (window.kernel, padded.strides[axis] * window.dilation as isize);
     let starts = padded.step_by(axis, 0, window.output, window.stride as isize);
     let spread = starts.strided(starts.axes().chain([taps]));
     limits::elements(&spread.shape)?;
-    Ok(net.reduce(op, &spread, &[x.rank()])?.at(x.rank(), 0))
+    Ok(ir.reduce(op, &spread, &[x.rank()])?.at(x.rank(), 0))
 }
 
 fn max_pool(c: &Call) -> Result<Tensor> {
     pooling_windows(c)?.iter().zip(2..).try_fold(c.x()?.clone(), |x, ((window, _), axis)| {
-        pool(c.net, &x, axis, window, ReduceOp::Max, f64::NEG_INFINITY)
+        pool(c.ir, &x, axis, window, ReduceOp::Max, f64::NEG_INFINITY)
     })
 }
 
 fn average_pool(c: &Call) -> Result<Tensor> {
-    let net = c.net;
+    let ir = c.ir;
     pooling_windows(c)?.iter().zip(2..).try_fold(c.x()?.clone(), |x, (&(window, after), axis)| {
         // Pooling ones tells how many elements each window counts.
         let (len, counted) = match c.flag("count_include_pad") {
@@ -143,7 +143,7 @@ fn average_pool(c: &Call) -> Result<Tensor> {
             false => (window.input, window),
         };
         let shape: Vec<_> = (0..x.rank()).map(|own| if own == axis { len } else { 1 }).collect();
-        let counts = pool(net, &net.full(1.0, &shape, x.ty)?, axis, &counted, ReduceOp::Sum, 0.0)?;
-        net.div(pool(net, &x, axis, &window, ReduceOp::Sum, 0.0)?, counts)
+        let counts = pool(ir, &ir.full(1.0, &shape, x.ty)?, axis, &counted, ReduceOp::Sum, 0.0)?;
+        ir.div(pool(ir, &x, axis, &window, ReduceOp::Sum, 0.0)?, counts)
     })
 }

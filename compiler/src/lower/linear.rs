@@ -5,13 +5,13 @@ use haltere_runtime::operator::ReduceOp;
 use super::Lowering::One;
 use super::call::size;
 use super::{Call, Family};
+use crate::ir::{DataType, Ir, Result, Tensor, invalid, unsupported};
 use crate::limits;
-use crate::net::{DataType, Net, Result, Tensor, invalid, unsupported};
 
 pub(super) const OPERATORS: Family = &[
     ("Einsum", One(einsum)),
     ("Gemm", One(gemm)),
-    ("MatMul", One(|c| c.net.matmul(c.x()?, c.input(1)?))),
+    ("MatMul", One(|c| c.ir.matmul(c.x()?, c.input(1)?))),
     ("ai.onnx.ml.LinearRegressor", One(linear_regressor)),
 ];
 
@@ -20,28 +20,28 @@ fn gemm(c: &Call) -> Result<Tensor> {
         let matrix = c.ranked(position, 1 + usize::from(c.flag(transposed))..);
         matrix.map(|matrix| if c.flag(transposed) { matrix.transpose() } else { matrix.clone() })
     };
-    let product = c.net.matmul(&matrix(0, "transA")?, &matrix(1, "transB")?)?;
-    let product = c.net.mul(product, c.float("alpha", 1.0))?;
+    let product = c.ir.matmul(&matrix(0, "transA")?, &matrix(1, "transB")?)?;
+    let product = c.ir.mul(product, c.float("alpha", 1.0))?;
     match c.optional(2) {
         Some(bias) => {
-            c.net.add(&product, c.net.mul(bias, c.float("beta", 1.0))?.expand(&product.shape)?)
+            c.ir.add(&product, c.ir.mul(bias, c.float("beta", 1.0))?.expand(&product.shape)?)
         }
         None => Ok(product),
     }
 }
 
 fn linear_regressor(c: &Call) -> Result<Tensor> {
-    let (net, x) = (c.net, c.ranked(0, 1..=2)?.typed(DataType::Float));
+    let (ir, x) = (c.ir, c.ranked(0, 1..=2)?.typed(DataType::Float));
     if c.text("post_transform", "NONE") != "NONE" {
         unsupported!("a post_transform is not supported");
     }
     let shape = [size(c.int("targets", 1))?, x.shape[x.rank() - 1]];
-    let weights = net.constant(c.floats("coefficients").collect(), &shape, x.ty)?;
+    let weights = ir.constant(c.floats("coefficients").collect(), &shape, x.ty)?;
     let rows = if x.rank() == 1 { x.unsqueeze(0) } else { x };
-    let product = net.matmul(&rows, &weights.transpose())?;
-    match net.vector(c.floats("intercepts"), rows.ty)? {
+    let product = ir.matmul(&rows, &weights.transpose())?;
+    match ir.vector(c.floats("intercepts"), rows.ty)? {
         intercepts if intercepts.len() == 0 => Ok(product),
-        intercepts => net.add(product, intercepts),
+        intercepts => ir.add(product, intercepts),
     }
 }
 
@@ -87,9 +87,9 @@ fn einsum(c: &Call) -> Result<Tensor> {
     while !operands.is_empty() {
         let next = operands.remove(0);
         let later = operands.iter().flat_map(|operand| &operand.labels).chain(&result);
-        product = product.contract(c.net, &next, &later.copied().collect::<Vec<_>>())?;
+        product = product.contract(c.ir, &next, &later.copied().collect::<Vec<_>>())?;
     }
-    let product = product.summed(c.net, |label| result.contains(label))?;
+    let product = product.summed(c.ir, |label| result.contains(label))?;
     if product.labels.len() != result.len() {
         invalid!("{equation:?} is not a valid equation");
     }
@@ -98,9 +98,9 @@ fn einsum(c: &Call) -> Result<Tensor> {
 
 impl Labelled {
     /// Sums away the axes that `keeps` does not want.
-    fn summed(&self, net: &Net, keeps: impl Fn(&u8) -> bool) -> Result<Self> {
+    fn summed(&self, ir: &Ir, keeps: impl Fn(&u8) -> bool) -> Result<Self> {
         let axes: Vec<_> = (0..self.labels.len()).filter(|&i| !keeps(&self.labels[i])).collect();
-        let sum = net.reduce(ReduceOp::Sum, &self.tensor, &axes)?;
+        let sum = ir.reduce(ReduceOp::Sum, &self.tensor, &axes)?;
         let tensor = axes.iter().rev().fold(sum, |sum, &axis| sum.at(axis, 0));
         Ok(Self { tensor, labels: self.labels.iter().copied().filter(keeps).collect() })
     }
@@ -112,9 +112,9 @@ impl Labelled {
     }
 
     /// The product with `other`, summed over the labels that `later` does not need.
-    fn contract(&self, net: &Net, other: &Self, later: &[u8]) -> Result<Self> {
-        let a = self.summed(net, |label| later.contains(label) || other.labels.contains(label))?;
-        let b = other.summed(net, |label| later.contains(label) || self.labels.contains(label))?;
+    fn contract(&self, ir: &Ir, other: &Self, later: &[u8]) -> Result<Self> {
+        let a = self.summed(ir, |label| later.contains(label) || other.labels.contains(label))?;
+        let b = other.summed(ir, |label| later.contains(label) || self.labels.contains(label))?;
         let (shared, rows): (Vec<u8>, Vec<u8>) =
             a.labels.iter().partition(|l| b.labels.contains(l));
         let (batch, depth): (Vec<u8>, Vec<u8>) = shared.iter().partition(|l| later.contains(l));
@@ -124,14 +124,14 @@ impl Labelled {
             let (outer, inner) = x.shape.split_at(batch.len());
             let (first, second) = inner.split_at(first.len());
             let matrix = [first.iter().product(), second.iter().product()];
-            net.reshape(&x, &[outer, &matrix].concat())
+            ir.reshape(&x, &[outer, &matrix].concat())
         };
         let product =
-            net.matmul(&as_matrices(&a, &rows, &depth)?, &as_matrices(&b, &depth, &columns)?)?;
+            ir.matmul(&as_matrices(&a, &rows, &depth)?, &as_matrices(&b, &depth, &columns)?)?;
         let shape =
             [&product.shape[..batch.len()], &a.arranged(&rows).shape, &b.arranged(&columns).shape]
                 .concat();
         limits::AXES.check(shape.len())?;
-        Ok(Self { tensor: net.reshape(&product, &shape)?, labels: [batch, rows, columns].concat() })
+        Ok(Self { tensor: ir.reshape(&product, &shape)?, labels: [batch, rows, columns].concat() })
     }
 }

@@ -1,4 +1,4 @@
-//! Translates ONNX nodes into a net, each by its definition in the ONNX specification.
+//! Translates ONNX nodes into an IR, each by its definition in the ONNX specification.
 //!
 //! A node that cannot be translated spoils only the values that depend on it. So an operator in a
 //! critic or a log-probability is never held against the policy.
@@ -12,7 +12,7 @@ mod convolution;
 mod indexing;
 mod linear;
 mod normalise;
-mod quantised;
+mod quantized;
 mod random;
 mod recurrent;
 mod reduction;
@@ -27,7 +27,7 @@ use std::sync::LazyLock;
 use tract_onnx::pb::{GraphProto, NodeProto};
 
 use self::call::Call;
-use crate::net::{Net, Problem, Result, Tensor, invalid, unsupported};
+use crate::ir::{Ir, Problem, Result, Tensor, invalid, unsupported};
 use crate::onnx::{self, Model};
 use crate::{Error, limits};
 
@@ -55,7 +55,7 @@ const FAMILIES: &[(&str, Family)] = &[
     ("Shapes", shape::OPERATORS),
     ("Indexing", indexing::OPERATORS),
     ("Constants and types", source::OPERATORS),
-    ("Quantisation", quantised::OPERATORS),
+    ("Quantisation", quantized::OPERATORS),
     ("Control flow and sequences", control::OPERATORS),
     ("Sampling, with `--deterministic`", random::OPERATORS),
 ];
@@ -166,19 +166,19 @@ impl From<Problem> for Error {
 pub type Values = HashMap<String, Entry>;
 
 /// Translates a whole model, given a tensor for each of its inputs.
-pub fn lower(net: &Net, model: &Model, inputs: Vec<Tensor>) -> Values {
+pub fn lower(ir: &Ir, model: &Model, inputs: Vec<Tensor>) -> Values {
     let visited = Cell::new(0);
     let names = model.inputs.iter().map(|input| input.name.clone());
     let values = names.zip(inputs.into_iter().map(Entry::from)).collect();
     let mut scope =
-        Scope { net, opset: model.opset, visited: &visited, depth: 0, outer: None, values };
+        Scope { ir, opset: model.opset, visited: &visited, depth: 0, outer: None, values };
     scope.run(&model.graph);
     scope.values
 }
 
 /// One graph or subgraph that is being translated.
 struct Scope<'a> {
-    net: &'a Net,
+    ir: &'a Ir,
     opset: i64,
     /// How many nodes have been translated, over all scopes.
     visited: &'a Cell<usize>,
@@ -197,8 +197,8 @@ impl Scope<'_> {
         let culprit =
             |node: &str, operator: &str| Culprit { node: node.into(), operator: operator.into() };
         for stored in &graph.initializer {
-            self.net.label(&stored.name);
-            let entry = onnx::tensor::decode(self.net, stored).map_or_else(
+            self.ir.label(&stored.name);
+            let entry = onnx::tensor::decode(self.ir, stored).map_or_else(
                 |problem| Entry::failed(culprit(&stored.name, "weights"), problem),
                 Entry::from,
             );
@@ -206,7 +206,7 @@ impl Scope<'_> {
         }
         for node in &graph.node {
             let culprit = culprit(onnx::name_of(node), &node.op_type);
-            self.net.label(&culprit.node);
+            self.ir.label(&culprit.node);
             let entries = self.translate(node, &culprit).unwrap_or_else(|problem| {
                 vec![Entry::failed(culprit.clone(), problem); node.output.len()]
             });
@@ -226,7 +226,7 @@ impl Scope<'_> {
     fn translate(&self, node: &NodeProto, culprit: &Culprit) -> Result<Vec<Entry>> {
         self.visited.set(self.visited.get() + 1);
         limits::NODES.check(self.visited.get())?;
-        self.net.check_reading()?;
+        self.ir.check_reading()?;
         let mut inputs = Vec::new();
         let mut sampled_by = None;
         for (position, name) in node.input.iter().enumerate() {
@@ -246,7 +246,7 @@ impl Scope<'_> {
             }
             inputs.push(entry.and_then(|entry| entry.value.clone().ok()));
         }
-        let call = Call { net: self.net, scope: self, node, inputs };
+        let call = Call { ir: self.ir, scope: self, node, inputs };
         if random::samples(&call) {
             sampled_by = sampled_by.or(Some(Rc::new(culprit.clone())));
         }

@@ -5,7 +5,7 @@ use haltere_runtime::operator::{ReduceOp, UnaryOp};
 use super::Lowering::{Many, One};
 use super::call::{resolve_axes, size};
 use super::{Call, Family};
-use crate::net::{DataType, Net, Result, Tensor, invalid, unsupported};
+use crate::ir::{DataType, Ir, Result, Tensor, invalid, unsupported};
 
 pub(super) const OPERATORS: Family = &[
     ("BatchNormalization", One(batch)),
@@ -23,17 +23,17 @@ fn epsilon(c: &Call) -> f64 {
 }
 
 /// `1 / sqrt(mean(x²) + epsilon)`.
-fn inverse_size(net: &Net, x: &Tensor, axes: &[usize], epsilon: f64) -> Result<Tensor> {
-    let variance = net.mean(&net.mul(x, x)?, axes)?;
-    net.div(1.0, net.unary(UnaryOp::Sqrt, &net.add(variance, epsilon)?)?)
+fn inverse_size(ir: &Ir, x: &Tensor, axes: &[usize], epsilon: f64) -> Result<Tensor> {
+    let variance = ir.mean(&ir.mul(x, x)?, axes)?;
+    ir.div(1.0, ir.unary(UnaryOp::Sqrt, &ir.add(variance, epsilon)?)?)
 }
 
 /// `x` with zero mean and unit variance, then the mean and the inverse deviation that it had.
 fn standardise(c: &Call, x: &Tensor, axes: &[usize]) -> Result<[Tensor; 3]> {
-    let mean = c.net.mean(x, axes)?;
-    let centred = c.net.sub(x, &mean)?;
-    let inverse = inverse_size(c.net, &centred, axes, epsilon(c))?;
-    Ok([c.net.mul(centred, &inverse)?, mean, inverse])
+    let mean = c.ir.mean(x, axes)?;
+    let centred = c.ir.sub(x, &mean)?;
+    let inverse = inverse_size(c.ir, &centred, axes, epsilon(c))?;
+    Ok([c.ir.mul(centred, &inverse)?, mean, inverse])
 }
 
 fn axes_from(first: usize, x: &Tensor) -> Vec<usize> {
@@ -42,19 +42,19 @@ fn axes_from(first: usize, x: &Tensor) -> Vec<usize> {
 
 /// Applies the scale and bias that inputs 1 and 2 give for each channel.
 fn per_channel(c: &Call, x: &Tensor) -> Result<Tensor> {
-    c.net.add(c.net.mul(x, c.along(c.input(1)?, 1)?)?, c.along(c.input(2)?, 1)?)
+    c.ir.add(c.ir.mul(x, c.along(c.input(1)?, 1)?)?, c.along(c.input(2)?, 1)?)
 }
 
 fn batch(c: &Call) -> Result<Tensor> {
-    let (net, x) = (c.net, c.ranked(0, 1..)?);
+    let (ir, x) = (c.ir, c.ranked(0, 1..)?);
     if c.flag("training_mode") || c.node.output.iter().skip(1).any(|name| !name.is_empty()) {
         unsupported!("it was exported in training mode; call .eval() before exporting");
     }
     let deviation =
-        net.unary(UnaryOp::Sqrt, &net.add(c.input(4)?.typed(DataType::Double), epsilon(c))?)?;
-    let gain = net.div(c.input(1)?.typed(DataType::Double), deviation)?;
-    let centred = net.sub(x, c.along(c.input(3)?, 1)?)?;
-    net.add(net.mul(centred, c.along(&gain, 1)?)?, c.along(c.input(2)?, 1)?)
+        ir.unary(UnaryOp::Sqrt, &ir.add(c.input(4)?.typed(DataType::Double), epsilon(c))?)?;
+    let gain = ir.div(c.input(1)?.typed(DataType::Double), deviation)?;
+    let centred = ir.sub(x, c.along(c.input(3)?, 1)?)?;
+    ir.add(ir.mul(centred, c.along(&gain, 1)?)?, c.along(c.input(2)?, 1)?)
 }
 
 fn instance(c: &Call) -> Result<Tensor> {
@@ -63,52 +63,52 @@ fn instance(c: &Call) -> Result<Tensor> {
 }
 
 fn group(c: &Call) -> Result<Tensor> {
-    let (net, x, groups) = (c.net, c.ranked(0, 2..)?, size(c.int("num_groups", 0))?);
+    let (ir, x, groups) = (c.ir, c.ranked(0, 2..)?, size(c.int("num_groups", 0))?);
     if groups == 0 || x.shape[1] % groups != 0 {
         invalid!("{} channels do not make {groups} groups", x.shape[1]);
     }
-    let grouped = net.reshape(x, &[x.shape[0], groups, x.len() / x.shape[0] / groups])?;
+    let grouped = ir.reshape(x, &[x.shape[0], groups, x.len() / x.shape[0] / groups])?;
     let [standard, ..] = standardise(c, &grouped, &[2])?;
     if c.input(1)?.len() == x.shape[1] {
-        return per_channel(c, &net.reshape(&standard, &x.shape)?);
+        return per_channel(c, &ir.reshape(&standard, &x.shape)?);
     }
     // Before opset 21, there is one scale and bias for each group.
-    let per_group = |position| net.reshape(c.input(position)?, &[groups, 1]);
-    net.reshape(&net.add(net.mul(standard, per_group(1)?)?, per_group(2)?)?, &x.shape)
+    let per_group = |position| ir.reshape(c.input(position)?, &[groups, 1]);
+    ir.reshape(&ir.add(ir.mul(standard, per_group(1)?)?, per_group(2)?)?, &x.shape)
 }
 
 fn layer(c: &Call) -> Result<Vec<Tensor>> {
     let [standard, mean, inverse] = standardise(c, c.x()?, &axes_from(c.axis(-1)?, c.x()?))?;
-    let scaled = c.net.mul(standard, c.input(1)?)?;
-    let result = c.optional(2).map_or(Ok(scaled.clone()), |bias| c.net.add(scaled, bias))?;
+    let scaled = c.ir.mul(standard, c.input(1)?)?;
+    let result = c.optional(2).map_or(Ok(scaled.clone()), |bias| c.ir.add(scaled, bias))?;
     Ok(vec![result, mean, inverse])
 }
 
 fn rms(c: &Call) -> Result<Tensor> {
-    let inverse = inverse_size(c.net, c.x()?, &axes_from(c.axis(-1)?, c.x()?), epsilon(c))?;
-    c.net.mul(c.net.mul(c.x()?, inverse)?, c.input(1)?)
+    let inverse = inverse_size(c.ir, c.x()?, &axes_from(c.axis(-1)?, c.x()?), epsilon(c))?;
+    c.ir.mul(c.ir.mul(c.x()?, inverse)?, c.input(1)?)
 }
 
 fn lp(c: &Call) -> Result<Tensor> {
-    let (net, x, axes) = (c.net, c.x()?, [c.axis(-1)?]);
+    let (ir, x, axes) = (c.ir, c.x()?, [c.axis(-1)?]);
     let norm = match c.int("p", 2) {
-        1 => net.reduce(ReduceOp::Sum, &net.unary(UnaryOp::Abs, x)?, &axes)?,
-        2 => net.unary(UnaryOp::Sqrt, &net.reduce(ReduceOp::Sum, &net.mul(x, x)?, &axes)?)?,
+        1 => ir.reduce(ReduceOp::Sum, &ir.unary(UnaryOp::Abs, x)?, &axes)?,
+        2 => ir.unary(UnaryOp::Sqrt, &ir.reduce(ReduceOp::Sum, &ir.mul(x, x)?, &axes)?)?,
         p => invalid!("p is {p}"),
     };
-    net.div(x, net.select(&norm, &norm, 1.0)?)
+    ir.div(x, ir.select(&norm, &norm, 1.0)?)
 }
 
 fn mean_variance(c: &Call) -> Result<Tensor> {
-    let (net, x) = (c.net, c.x()?);
+    let (ir, x) = (c.ir, c.x()?);
     let axes = resolve_axes(c.ints("axes").unwrap_or(&[0, 2, 3]), x.rank())?;
-    let centred = net.sub(x, net.mean(x, &axes)?)?;
-    let deviation = net.unary(UnaryOp::Sqrt, &net.mean(&net.mul(&centred, &centred)?, &axes)?)?;
-    net.div(centred, net.add(deviation, c.float("epsilon", 1e-9))?)
+    let centred = ir.sub(x, ir.mean(x, &axes)?)?;
+    let deviation = ir.unary(UnaryOp::Sqrt, &ir.mean(&ir.mul(&centred, &centred)?, &axes)?)?;
+    ir.div(centred, ir.add(deviation, c.float("epsilon", 1e-9))?)
 }
 
 fn scaler(c: &Call) -> Result<Tensor> {
-    let (net, x) = (c.net, c.x()?.typed(DataType::Float));
-    let vector = |name| net.vector(c.floats(name), x.ty)?.expand(&x.shape);
-    net.mul(net.sub(&x, vector("offset")?)?, vector("scale")?)
+    let (ir, x) = (c.ir, c.x()?.typed(DataType::Float));
+    let vector = |name| ir.vector(c.floats(name), x.ty)?.expand(&x.shape);
+    ir.mul(ir.sub(&x, vector("offset")?)?, vector("scale")?)
 }

@@ -7,10 +7,10 @@ use super::Lowering::{Many, One};
 use super::call::{size, sizes};
 use super::source::result_type;
 use super::{Call, Family};
-use crate::net::{DataType, Result, Tensor};
+use crate::ir::{DataType, Result, Tensor};
 
 pub(super) const OPERATORS: Family = &[
-    ("Bernoulli", One(|c| Ok(c.net.less(0.5, c.x()?)?.typed(result_type(c, c.x()?.ty)?)))),
+    ("Bernoulli", One(|c| Ok(c.ir.less(0.5, c.x()?)?.typed(result_type(c, c.x()?.ty)?)))),
     ("Dropout", Many(dropout)),
     ("Multinomial", One(multinomial)),
     ("RandomNormal", One(|c| filled(c, c.float("mean", 0.0)))),
@@ -21,7 +21,7 @@ pub(super) const OPERATORS: Family = &[
 
 /// Whether the node gives another result on every run.
 pub(super) fn samples(c: &Call) -> bool {
-    let is_off = |position| c.optional(position).map(|x| c.net.uniform(x) == Some(0.0));
+    let is_off = |position| c.optional(position).map(|x| c.ir.uniform(x) == Some(0.0));
     match &*c.node.op_type {
         "Dropout" => is_off(2) == Some(false) && is_off(1) != Some(true),
         operator => OPERATORS.iter().any(|(name, _)| *name == operator),
@@ -38,15 +38,15 @@ fn filled(c: &Call, value: f64) -> Result<Tensor> {
         None => (sizes(c.ints("shape").unwrap_or_default())?, DataType::Float),
     };
     crate::limits::AXES.check(shape.len())?;
-    c.net.full(value, &shape, result_type(c, ty)?)
+    c.ir.full(value, &shape, result_type(c, ty)?)
 }
 
 fn multinomial(c: &Call) -> Result<Tensor> {
     let scores = c.ranked(0, 2..=2)?;
-    let choice = c.net.argmax(scores, 1)?.typed(result_type(c, DataType::Int32)?);
+    let choice = c.ir.argmax(scores, 1)?.typed(result_type(c, DataType::Int32)?);
     choice.expand(&[scores.shape[0], size(c.int("sample_size", 1))?])
 }
 
 fn dropout(c: &Call) -> Result<Vec<Tensor>> {
-    Ok(vec![c.x()?.clone(), c.net.full(1.0, &c.x()?.shape, DataType::Bool)?])
+    Ok(vec![c.x()?.clone(), c.ir.full(1.0, &c.x()?.shape, DataType::Bool)?])
 }

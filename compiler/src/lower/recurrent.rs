@@ -6,7 +6,7 @@ use haltere_runtime::operator::UnaryOp;
 use super::Lowering::Many;
 use super::activation::hard_sigmoid;
 use super::{Call, Family};
-use crate::net::{Result, Tensor, invalid, unsupported};
+use crate::ir::{Result, Tensor, invalid, unsupported};
 
 pub(super) const OPERATORS: Family = &[
     ("GRU", Many(|c| unroll(c, &GRU))),
@@ -54,24 +54,24 @@ impl Cell<'_> {
 
     /// Some gates before their activation, as one layer over the input and the state.
     fn layer(&self, x: &Tensor, h: &Tensor, first: usize, count: usize) -> Result<Tensor> {
-        let net = self.call.net;
-        let both = net.concat(&[x.clone(), h.clone()], 1)?;
-        let product = net.matmul(&both, &self.gates(&self.weights, 0, first, count).transpose())?;
-        net.add(product, self.gates(&net.add(&self.input_bias, &self.state_bias)?, 0, first, count))
+        let ir = self.call.ir;
+        let both = ir.concat(&[x.clone(), h.clone()], 1)?;
+        let product = ir.matmul(&both, &self.gates(&self.weights, 0, first, count).transpose())?;
+        ir.add(product, self.gates(&ir.add(&self.input_bias, &self.state_bias)?, 0, first, count))
     }
 
     fn activate(&self, which: usize, x: &Tensor) -> Result<Tensor> {
-        let net = self.call.net;
+        let ir = self.call.ir;
         match self.activations[which] {
-            Activation::Curve(curve) => net.curve(curve, x),
-            Activation::Relu => net.unary(UnaryOp::Relu, x),
-            Activation::HardSigmoid { alpha, beta } => hard_sigmoid(net, x, alpha, beta),
+            Activation::Curve(curve) => ir.curve(curve, x),
+            Activation::Relu => ir.unary(UnaryOp::Relu, x),
+            Activation::HardSigmoid { alpha, beta } => hard_sigmoid(ir, x, alpha, beta),
         }
     }
 
     fn gate(&self, which: usize, x: &Tensor) -> Result<Tensor> {
         let limit = self.call.float("clip", f32::INFINITY);
-        self.activate(which, &self.call.net.clamp(x, -limit, limit)?)
+        self.activate(which, &self.call.ir.clamp(x, -limit, limit)?)
     }
 }
 
@@ -80,40 +80,40 @@ fn rnn_step(cell: &Cell, x: &Tensor, state: &[Tensor]) -> Result<Vec<Tensor>> {
 }
 
 fn gru_step(cell: &Cell, x: &Tensor, state: &[Tensor]) -> Result<Vec<Tensor>> {
-    let (net, h) = (cell.call.net, &state[0]);
+    let (ir, h) = (cell.call.ir, &state[0]);
     let gates = cell.gate(0, &cell.layer(x, h, 0, 2)?)?;
     let (update, reset) = (cell.gates(&gates, 1, 0, 1), cell.gates(&gates, 1, 1, 1));
     let candidate = if cell.call.flag("linear_before_reset") {
         let part = |x: &Tensor, first_column, bias| {
             let weights = cell.gates(&cell.weights, 0, 2, 1).narrow(1, first_column, x.shape[1]);
-            net.add(net.matmul(x, &weights.transpose())?, cell.gates(bias, 0, 2, 1))
+            ir.add(ir.matmul(x, &weights.transpose())?, cell.gates(bias, 0, 2, 1))
         };
-        let remembered = net.mul(reset, part(h, x.shape[1], &cell.state_bias)?)?;
-        net.add(part(x, 0, &cell.input_bias)?, remembered)?
+        let remembered = ir.mul(reset, part(h, x.shape[1], &cell.state_bias)?)?;
+        ir.add(part(x, 0, &cell.input_bias)?, remembered)?
     } else {
-        cell.layer(x, &net.mul(reset, h)?, 2, 1)?
+        cell.layer(x, &ir.mul(reset, h)?, 2, 1)?
     };
     let candidate = cell.gate(1, &candidate)?;
-    Ok(vec![net.add(&candidate, net.mul(update, net.sub(h, &candidate)?)?)?])
+    Ok(vec![ir.add(&candidate, ir.mul(update, ir.sub(h, &candidate)?)?)?])
 }
 
 /// ONNX orders the gates input, output, forget, cell.
 fn lstm_step(cell: &Cell, x: &Tensor, state: &[Tensor]) -> Result<Vec<Tensor>> {
-    let (net, old) = (cell.call.net, &state[1]);
+    let (ir, old) = (cell.call.ir, &state[1]);
     let linear = cell.layer(x, &state[0], 0, 4)?;
     let all_three = cell.gate(0, &cell.gates(&linear, 1, 0, 3))?;
     let gate = |index, seen: &Tensor| match &cell.peepholes {
         None => Ok(cell.gates(&all_three, 1, index, 1)),
         Some(peepholes) => {
-            let peep = net.mul(seen, cell.gates(peepholes, 0, index, 1))?;
-            cell.gate(0, &net.add(cell.gates(&linear, 1, index, 1), peep)?)
+            let peep = ir.mul(seen, cell.gates(peepholes, 0, index, 1))?;
+            cell.gate(0, &ir.add(cell.gates(&linear, 1, index, 1), peep)?)
         }
     };
     let input = gate(0, old)?;
-    let forget = if cell.call.flag("input_forget") { net.sub(1.0, &input)? } else { gate(2, old)? };
+    let forget = if cell.call.flag("input_forget") { ir.sub(1.0, &input)? } else { gate(2, old)? };
     let candidate = cell.gate(1, &cell.gates(&linear, 1, 3, 1))?;
-    let new = net.add(net.mul(forget, old)?, net.mul(input, candidate)?)?;
-    Ok(vec![net.mul(gate(1, &new)?, cell.activate(2, &new)?)?, new])
+    let new = ir.add(ir.mul(forget, old)?, ir.mul(input, candidate)?)?;
+    Ok(vec![ir.mul(gate(1, &new)?, cell.activate(2, &new)?)?, new])
 }
 
 fn activations(c: &Call, kind: &Kind, directions: usize) -> Result<Vec<Activation>> {
@@ -139,7 +139,7 @@ fn activations(c: &Call, kind: &Kind, directions: usize) -> Result<Vec<Activatio
 }
 
 fn unroll(c: &Call, kind: &Kind) -> Result<Vec<Tensor>> {
-    let net = c.net;
+    let ir = c.ir;
     let batch_first = c.flag("layout");
     let in_layout = |x: &Tensor| if batch_first { x.move_axis(0, 1) } else { x.clone() };
     let x = in_layout(c.ranked(0, 3..=3)?);
@@ -152,17 +152,17 @@ fn unroll(c: &Call, kind: &Kind) -> Result<Vec<Tensor>> {
     let (steps, batch, directions) = (x.shape[0], x.shape[1], backwards.len());
     let hidden = c.ranked(2, 3..=3)?.shape[2];
     let rows = kind.gates * hidden;
-    if c.optional(4).is_some_and(|lengths| net.uniform(lengths) != Some(steps as f64)) {
+    if c.optional(4).is_some_and(|lengths| ir.uniform(lengths) != Some(steps as f64)) {
         unsupported!("sequences of differing lengths are not supported");
     }
     let shaped = |position, shape: &[usize]| match c.optional(position) {
         Some(given) if given.shape == shape => Ok(given.clone()),
         Some(given) => invalid!("input {position} has shape {:?}, not {shape:?}", given.shape),
-        None => net.full(0.0, shape, x.ty),
+        None => ir.full(0.0, shape, x.ty),
     };
     let weights =
         [shaped(1, &[directions, rows, x.shape[2]])?, shaped(2, &[directions, rows, hidden])?];
-    let weights = net.concat(&weights, 2)?;
+    let weights = ir.concat(&weights, 2)?;
     let bias = shaped(3, &[directions, 2 * rows])?;
     let peepholes = c.optional(7).map(|_| shaped(7, &[directions, 3 * hidden])).transpose()?;
     let state_shape =
@@ -183,7 +183,7 @@ fn unroll(c: &Call, kind: &Kind) -> Result<Vec<Tensor>> {
             peepholes: peepholes
                 .as_ref()
                 .map(|all| all.at(0, direction))
-                .filter(|p| net.uniform(p) != Some(0.0)),
+                .filter(|p| ir.uniform(p) != Some(0.0)),
             activations: &activations[direction * kind.activations.len()..],
         };
         let mut state: Vec<_> = initial.iter().map(|state| state.at(0, direction)).collect();
@@ -199,14 +199,14 @@ fn unroll(c: &Call, kind: &Kind) -> Result<Vec<Tensor>> {
         if backward {
             outputs.reverse();
         }
-        sequences.push(net.stack(&outputs, 0)?);
+        sequences.push(ir.stack(&outputs, 0)?);
         finals.push(state);
     }
-    let sequence = net.stack(&sequences, 1)?;
+    let sequence = ir.stack(&sequences, 1)?;
     let mut results = vec![if batch_first { sequence.move_axis(2, 0) } else { sequence }];
     for which in 0..kind.states {
         let each: Vec<_> = finals.iter().map(|state| state[which].clone()).collect();
-        results.push(in_layout(&net.stack(&each, 0)?));
+        results.push(in_layout(&ir.stack(&each, 0)?));
     }
     Ok(results)
 }

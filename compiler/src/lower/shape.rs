@@ -3,11 +3,11 @@
 use super::Lowering::{Many, One};
 use super::call::{resolve_axes, resolve_axis, size, sizes};
 use super::{Call, Family};
+use crate::ir::{DataType, Result, Tensor, common_shape, invalid};
 use crate::limits;
-use crate::net::{DataType, Result, Tensor, common_shape, invalid};
 
 pub(super) const OPERATORS: Family = &[
-    ("Concat", One(|c| c.net.concat(&c.all()?, joining_axis(c)?))),
+    ("Concat", One(|c| c.ir.concat(&c.all()?, joining_axis(c)?))),
     ("Expand", One(expand)),
     ("Flatten", One(flatten)),
     ("Pad", One(pad)),
@@ -40,7 +40,7 @@ fn expand(c: &Call) -> Result<Tensor> {
 fn flatten(c: &Call) -> Result<Tensor> {
     let x = c.x()?;
     let axis = if c.int("axis", 1) == x.rank() as i64 { x.rank() } else { c.axis(1)? };
-    c.net.reshape(x, &[x.shape[..axis].iter().product(), x.shape[axis..].iter().product()])
+    c.ir.reshape(x, &[x.shape[..axis].iter().product(), x.shape[axis..].iter().product()])
 }
 
 fn reshape(c: &Call) -> Result<Tensor> {
@@ -55,7 +55,7 @@ fn reshape(c: &Call) -> Result<Tensor> {
     if let Some(open) = wanted.iter().position(|&length| length == -1) {
         shape[open] = x.len() / limits::elements(&shape)?.max(1);
     }
-    c.net.reshape(x, &shape)
+    c.ir.reshape(x, &shape)
 }
 
 fn slice(c: &Call) -> Result<Tensor> {
@@ -144,32 +144,31 @@ fn tile(c: &Call) -> Result<Tensor> {
     }
     let spread = x.strided(x.axes().zip(&repeats).flat_map(|(axis, &times)| [(times, 0), axis]));
     limits::elements(&spread.shape)?;
-    c.net
-        .reshape(&spread, &spread.shape.chunks(2).map(|pair| pair[0] * pair[1]).collect::<Vec<_>>())
+    c.ir.reshape(&spread, &spread.shape.chunks(2).map(|pair| pair[0] * pair[1]).collect::<Vec<_>>())
 }
 
 fn triangle(c: &Call) -> Result<Tensor> {
-    let (net, x) = (c.net, c.ranked(0, 2..)?);
-    let position = |axis: usize| net.counting(x.shape[x.rank() - 2 + axis], axis, 2);
-    let above = net.sub(position(1)?, position(0)?)?;
+    let (ir, x) = (c.ir, c.ranked(0, 2..)?);
+    let position = |axis: usize| ir.counting(x.shape[x.rank() - 2 + axis], axis, 2);
+    let above = ir.sub(position(1)?, position(0)?)?;
     let shift = c.optional(1).map_or(Ok(0.0), |_| c.known_number(1))?;
     let upper = c.int("upper", 1) != 0;
-    net.select(
-        &if upper { net.less_equal(shift, above)? } else { net.less_equal(above, shift)? },
+    ir.select(
+        &if upper { ir.less_equal(shift, above)? } else { ir.less_equal(above, shift)? },
         x,
         0.0,
     )
 }
 
 fn pad(c: &Call) -> Result<Tensor> {
-    let (net, mut x, pads) = (c.net, c.x()?.clone(), c.required_list("pads", 1)?);
+    let (ir, mut x, pads) = (c.ir, c.x()?.clone(), c.required_list("pads", 1)?);
     let axes = c.list("axes", 3)?.unwrap_or_else(|| (0..x.rank() as i64).collect());
     if pads.len() != 2 * axes.len() {
         invalid!("pads {pads:?} do not fit {} axes", axes.len());
     }
     let value = match c.optional(2) {
-        Some(value) if value.len() > 0 => net.reshape(value, &[])?,
-        _ => net.full(c.float("value", 0.0), &[], x.ty)?,
+        Some(value) if value.len() > 0 => ir.reshape(value, &[])?,
+        _ => ir.full(c.float("value", 0.0), &[], x.ty)?,
     };
     for (i, axis) in resolve_axes(&axes, x.rank())?.into_iter().enumerate() {
         let sides = [pads[i], pads[i + axes.len()]];
@@ -177,7 +176,7 @@ fn pad(c: &Call) -> Result<Tensor> {
         let (before, after) = (size(sides[0].max(0))?, size(sides[1].max(0))?);
         let mode = c.text("mode", "constant");
         if mode == "constant" {
-            x = net.pad(&x, axis, [before, after], &value)?;
+            x = ir.pad(&x, axis, [before, after], &value)?;
         }
         let len = size(x.shape[axis] as i64 - (cuts[0] + cuts[1]) as i64)?;
         x = x.narrow(axis, cuts[0], len);
@@ -193,7 +192,7 @@ fn pad(c: &Call) -> Result<Tensor> {
         };
         let sources =
             (-(before as i64)..(len + after) as i64).map(|at| source(at, len as i64) as f64);
-        x = net.gather(&x, axis, &net.vector(sources, DataType::Int64)?)?;
+        x = ir.gather(&x, axis, &ir.vector(sources, DataType::Int64)?)?;
     }
     Ok(x)
 }

@@ -3,7 +3,7 @@
 use super::names::{self, mentions};
 use super::{State, Survey};
 use crate::Error;
-use crate::net::{self, Tensor};
+use crate::ir::{self, Tensor};
 use crate::onnx::Model;
 
 const ACTION_WORDS: &[&str] = &["action", "actions", "act"];
@@ -54,7 +54,7 @@ fn is_side_result_name(name: &str) -> bool {
 
 /// Narrows the outputs down, rule by rule. A rule that would leave nothing is passed over.
 pub fn find(survey: &Survey, states: &[State]) -> Result<Vec<usize>, Error> {
-    let Survey { net, model, .. } = survey;
+    let Survey { ir, model, .. } = survey;
     if model.outputs.len() == 1 {
         return Ok(vec![0]);
     }
@@ -63,7 +63,7 @@ pub fn find(survey: &Survey, states: &[State]) -> Result<Vec<usize>, Error> {
     let (carried, results): (Vec<_>, Vec<_>) =
         survey.outputs().partition(|&output| states.iter().any(|state| state.output == output));
     let varies = |&output: &usize| {
-        survey.output(output).is_sampled() || !tensor(output).is_some_and(|x| net.is_constant(x))
+        survey.output(output).is_sampled() || !tensor(output).is_some_and(|x| ir.is_constant(x))
     };
     let mut left: Vec<_> = results.iter().copied().filter(varies).collect();
     let ambiguous = |candidates: &[usize]| {
@@ -108,12 +108,12 @@ pub fn find(survey: &Survey, states: &[State]) -> Result<Vec<usize>, Error> {
         &|output, _| !inner[output],
         // A choice, before the scores that it was made from.
         &|output, _| {
-            !net::is_float(survey.form(output).1) && survey.form(output).1 != net::DataType::Bool
+            !ir::is_float(survey.form(output).1) && survey.form(output).1 != ir::DataType::Bool
         },
         &|output, _| !critics.contains(&output),
         // The mean, before a draw around it.
         &|output, left| {
-            let source = |output: usize| tensor(output).map(|x| net.last_layer(x));
+            let source = |output: usize| tensor(output).map(|x| ir.last_layer(x));
             let twin = |&other: &usize| {
                 !survey.output(other).is_sampled()
                     && survey.form(other) == survey.form(output)
@@ -148,16 +148,16 @@ fn has_action_first(survey: &Survey, outputs: &[usize]) -> bool {
 
 /// The outputs that are one unbounded number, beside another output that is wider or squashed.
 fn critics(survey: &Survey, outputs: &[usize]) -> Vec<usize> {
-    let (net, batch) = (&survey.net, survey.inputs.first().and_then(|x| x.shape.first()));
+    let (ir, batch) = (&survey.ir, survey.inputs.first().and_then(|x| x.shape.first()));
     let tensor = |output: usize| survey.output(output).tensor();
     let is_single = |output: usize| {
         let shape = survey.form(output).0;
         let len = shape.iter().fold(1, |len: usize, &axis| len.saturating_mul(axis));
         len == 1 || (shape.last() == Some(&1) && Some(&len) == batch)
     };
-    let is_linear = |x: &Tensor| net.node(x.node).is_linear(net);
+    let is_linear = |x: &Tensor| ir.node(x.node).is_linear(ir);
     let looks_like_action =
-        |&output: &usize| !is_single(output) || tensor(output).is_some_and(|x| net.ends_in_tanh(x));
+        |&output: &usize| !is_single(output) || tensor(output).is_some_and(|x| ir.ends_in_tanh(x));
     let has_actor = outputs.len() > 1 && outputs.iter().any(looks_like_action);
     let is_critic =
         |&output: &usize| has_actor && is_single(output) && tensor(output).is_some_and(is_linear);

@@ -5,7 +5,7 @@ use rand_xoshiro::Xoshiro256PlusPlus as Rng;
 
 use super::Network;
 use crate::Error;
-use crate::net::{DataType, Evaluation, Tensor};
+use crate::ir::{DataType, Evaluation, Tensor};
 
 /// Enough that a discrete action does not stay the same by chance.
 const TRIALS: usize = 12;
@@ -34,7 +34,7 @@ pub fn find(network: &Network) -> Result<usize, Error> {
     let all_lead_with_it =
         observations.iter().copied().chain(&actions).all(|x| x.shape.first() == Some(&batch));
     // A vector is a batch only of discrete observations, each of which goes through a layer.
-    let has_layer = actions.iter().any(|action| survey.net.last_layer(action).is_some());
+    let has_layer = actions.iter().any(|action| survey.ir.last_layer(action).is_some());
     let is_plain_vector =
         observations.iter().all(|x| x.rank() == 1 && (x.is_float() || !has_layer));
     if batch == 1 || !all_lead_with_it || is_plain_vector {
@@ -43,7 +43,7 @@ pub fn find(network: &Network) -> Result<usize, Error> {
     let mut results: Vec<_> = actions.into_iter().map(|action| (action, false)).collect();
     for state in &network.states {
         if let Some(next) = survey.output(state.output).tensor() {
-            results.push((survey.net.reshape(next, &survey.inputs[state.input].shape)?, true));
+            results.push((survey.ir.reshape(next, &survey.inputs[state.input].shape)?, true));
         }
     }
     let mut rng = Rng::seed_from_u64(0);
@@ -53,7 +53,7 @@ pub fn find(network: &Network) -> Result<usize, Error> {
         let (own_seed, mut outcomes) = (rng.random(), Vec::new());
         // One observation must give one result: in every row at once, and alone among others.
         for places in [0..batch, trial % batch..trial % batch + 1] {
-            let mut evaluation = Evaluation::new(&survey.net);
+            let mut evaluation = Evaluation::new(&survey.ir);
             let mut own = Rng::seed_from_u64(own_seed);
             for (index, input) in survey.inputs.iter().enumerate() {
                 let is_state = !network.observations.contains(&index);

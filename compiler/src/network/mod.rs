@@ -8,8 +8,8 @@ mod survey;
 
 use self::names::mentions;
 pub use self::survey::Survey;
+use crate::ir::{DataType, Ir, Tensor};
 use crate::lower::{self, Values};
-use crate::net::{DataType, Net, Tensor};
 use crate::onnx::{Model, Port};
 use crate::{Error, Spec, limits};
 
@@ -33,7 +33,7 @@ pub struct Network<'a> {
     batch: usize,
 }
 
-/// A network laid into a net.
+/// A network laid into an IR.
 pub struct Applied {
     /// The action outputs, in a row.
     pub output: Tensor,
@@ -57,7 +57,7 @@ impl<'a> Network<'a> {
         let mut needed = actions.iter().map(require).collect::<Result<Vec<_>, _>>()?;
         let mut states = Vec::new();
         while let Some(&state) = {
-            let live = survey.net.ancestors(&needed);
+            let live = survey.ir.ancestors(&needed);
             let is_read = |state: &State| live.contains(&survey.inputs[state.input].node);
             all_states.iter().find(|state| !states.contains(*state) && is_read(state))
         } {
@@ -134,10 +134,10 @@ impl<'a> Network<'a> {
 
     /// For each output, how many values it takes if it is the index of an argmax in the graph.
     pub fn choices(&self) -> Vec<Option<u32>> {
-        let net = &self.survey.net;
+        let ir = &self.survey.ir;
         let of = |whole: &Tensor| {
-            let scores = net.scores_of(whole);
-            let are_indices = net.pieces(whole).into_iter().all(|id| net.node(id).is_argmax());
+            let scores = ir.scores_of(whole);
+            let are_indices = ir.pieces(whole).into_iter().all(|id| ir.node(id).is_argmax());
             // In a batch, the scores of one branch follow each other.
             let each = scores.iter().step_by(self.batch).map(|row| Some(row.len() as u32));
             match are_indices && scores.len() == whole.len() {
@@ -154,50 +154,47 @@ impl<'a> Network<'a> {
 
     /// Whether the graph rounds or compares what a layer has computed.
     pub fn rounds(&self) -> bool {
-        let net = &self.survey.net;
+        let ir = &self.survey.ir;
         let states =
             self.states.iter().filter_map(|state| self.survey.output(state.output).tensor());
         let results: Vec<_> = self.action_tensors().chain(states.cloned()).collect();
-        let steps = net
-            .ancestors(&results)
-            .into_iter()
-            .map(|id| net.node(id))
-            .filter(|node| node.is_step());
+        let steps =
+            ir.ancestors(&results).into_iter().map(|id| ir.node(id)).filter(|node| node.is_step());
         let before: Vec<_> = steps.flat_map(|step| step.inputs.clone()).collect();
-        net.ancestors(&before).into_iter().any(|id| net.node(id).is_layer())
+        ir.ancestors(&before).into_iter().any(|id| ir.node(id).is_layer())
     }
 
-    /// Adds the network to `net`, reading `observation`. Also returns its values by ONNX name.
-    pub fn apply(&self, net: &Net, observation: &Tensor) -> Result<(Applied, Values), Error> {
+    /// Adds the network to `ir`, reading `observation`. Also returns its values by ONNX name.
+    pub fn apply(&self, ir: &Ir, observation: &Tensor) -> Result<(Applied, Values), Error> {
         let model = self.survey.model;
         let (mut read, mut slots, mut inputs) = (0, Vec::new(), Vec::new());
         for (index, port) in model.inputs.iter().enumerate() {
-            net.label(&port.name);
+            ir.label(&port.name);
             let one = self.slot(index);
             let slot = if self.observations.contains(&index) {
                 read += one.len();
                 let numbers = observation.narrow(0, read - one.len(), one.len());
-                net.cast(&net.reshape(&numbers, &one.shape)?, port.ty)?
+                ir.cast(&ir.reshape(&numbers, &one.shape)?, port.ty)?
             } else {
-                net.state(&one.shape)?.typed(port.ty)
+                ir.state(&one.shape)?.typed(port.ty)
             };
             inputs.push(slot.expand(&port.shape)?);
             slots.push(slot);
         }
-        let values = lower::lower(net, model, inputs);
+        let values = lower::lower(ir, model, inputs);
         let output = |index: usize| values[&model.outputs[index].name].require(true);
         let mut updates = Vec::new();
         for state in &self.states {
-            let next = net.reshape(&output(state.output)?, &model.inputs[state.input].shape)?;
+            let next = ir.reshape(&output(state.output)?, &model.inputs[state.input].shape)?;
             updates.push((slots[state.input].clone(), self.first_of_batch(&next, true)));
         }
         let (mut parts, mut scores) = (Vec::new(), Vec::new());
         for &index in &self.actions {
             let action = self.first_of_batch(&output(index)?, false);
-            scores.extend(net.scores_of(&action));
-            parts.push(net.flat(&action)?.typed(DataType::Float));
+            scores.extend(ir.scores_of(&action));
+            parts.push(ir.flat(&action)?.typed(DataType::Float));
         }
-        Ok((Applied { output: net.concat(&parts, 0)?, scores, updates }, values))
+        Ok((Applied { output: ir.concat(&parts, 0)?, scores, updates }, values))
     }
 
     /// Tells the user what was chosen.

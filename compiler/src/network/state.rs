@@ -6,7 +6,7 @@ use super::action::is_action_name;
 use super::names::{self, mentions, words};
 use super::{State, Survey};
 use crate::Error;
-use crate::net::NodeId;
+use crate::ir::NodeId;
 use crate::onnx::Model;
 
 /// Words that only tell the two ends of a state apart.
@@ -136,7 +136,7 @@ fn evidence(
     // A linear result that feeds the actor is more likely an estimate, say of a velocity.
     let is_activation = is_inner
         && tensor.shape == input.shape
-        && !survey.net.node(tensor.node).is_linear(&survey.net);
+        && !survey.ir.node(tensor.node).is_linear(&survey.ir);
     let is_hidden =
         is_activation || (sounds_recurrent && (is_inner || mentions(name, STATE_WORDS)));
     is_hidden.then_some(if is_doubtful { Evidence::Doubtful } else { Evidence::Hidden })
@@ -155,14 +155,14 @@ struct Path {
 fn paths_from(survey: &Survey, source: NodeId) -> HashMap<NodeId, Path> {
     let outputs = survey.outputs().filter_map(|output| survey.output(output).tensor());
     let mut paths = HashMap::from([(source, Path::default())]);
-    for id in survey.net.ancestors(outputs) {
-        let node = survey.net.node(id);
+    for id in survey.ir.ancestors(outputs) {
+        let node = survey.ir.node(id);
         let before: Vec<_> =
             node.inputs.iter().filter_map(|x| paths.get(&x.node).copied()).collect();
         let Some((layers, steps)) = before.iter().map(|path| path.distance).min() else { continue };
         let layers = layers + usize::from(node.is_layer());
         let is_gated =
-            layers == 0 && (node.is_gate(&survey.net) || before.iter().any(|path| path.is_gated));
+            layers == 0 && (node.is_gate(&survey.ir) || before.iter().any(|path| path.is_gated));
         let also_through_layer =
             node.is_layer() || before.iter().any(|path| path.also_through_layer);
         paths.insert(id, Path { distance: (layers, steps + 1), is_gated, also_through_layer });

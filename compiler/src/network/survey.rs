@@ -1,24 +1,24 @@
 //! The whole graph, translated just as it is declared, to find out what its parts are.
 
 use crate::Error;
+use crate::ir::{self, DataType, Ir, Tensor};
 use crate::lower::{self, Entry, Values};
-use crate::net::{self, DataType, Net, Tensor};
 use crate::onnx::Model;
 
 pub struct Survey<'a> {
     pub model: &'a Model,
-    pub net: Net,
+    pub ir: Ir,
     pub inputs: Vec<Tensor>,
     pub values: Values,
 }
 
 impl<'a> Survey<'a> {
     pub(super) fn new(model: &'a Model) -> Result<Self, Error> {
-        let net = Net::default();
-        let inputs = model.inputs.iter().map(|input| net.input(&input.shape, input.ty));
-        let inputs = inputs.collect::<net::Result<Vec<_>>>()?;
-        let values = lower::lower(&net, model, inputs.clone());
-        Ok(Self { model, net, inputs, values })
+        let ir = Ir::default();
+        let inputs = model.inputs.iter().map(|input| ir.input(&input.shape, input.ty));
+        let inputs = inputs.collect::<ir::Result<Vec<_>>>()?;
+        let values = lower::lower(&ir, model, inputs.clone());
+        Ok(Self { model, ir, inputs, values })
     }
 
     pub fn output(&self, index: usize) -> &Entry {
@@ -38,12 +38,12 @@ impl<'a> Survey<'a> {
     /// The outputs that are a hidden layer of another output.
     pub(super) fn inner_outputs(&self) -> Vec<bool> {
         let tensors: Vec<_> = self.outputs().map(|o| self.output(o).tensor()).collect();
-        let live = self.net.ancestors(tensors.iter().flatten().copied());
-        let layers = live.into_iter().map(|id| self.net.node(id)).filter(|node| node.is_layer());
+        let live = self.ir.ancestors(tensors.iter().flatten().copied());
+        let layers = live.into_iter().map(|id| self.ir.node(id)).filter(|node| node.is_layer());
         let layer_inputs: Vec<_> = layers.map(|layer| layer.inputs[0].clone()).collect();
-        let before_layers = self.net.ancestors(&layer_inputs);
+        let before_layers = self.ir.ancestors(&layer_inputs);
         let is_inner = |tensor: &Tensor| {
-            self.net.pieces(tensor).iter().any(|id| before_layers.binary_search(id).is_ok())
+            self.ir.pieces(tensor).iter().any(|id| before_layers.binary_search(id).is_ok())
         };
         tensors.into_iter().map(|tensor| tensor.is_some_and(is_inner)).collect()
     }

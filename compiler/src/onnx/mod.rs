@@ -13,7 +13,7 @@ use prost::Message;
 use tract_onnx::pb::tensor_shape_proto::dimension;
 use tract_onnx::pb::{GraphProto, ModelProto, NodeProto, ValueInfoProto, type_proto};
 
-use crate::net::DataType;
+use crate::ir::DataType;
 use crate::{Error, Spec, limits};
 
 /// A later opset may give an operator another meaning, and no test has compared those.

@@ -4,8 +4,8 @@ use tract_onnx::data_resolver::FopenDataResolver;
 use tract_onnx::pb::TensorProto;
 use tract_onnx::prelude::DatumType;
 
+use crate::ir::{DataType, Ir, Problem, Result, Tensor, invalid, is_float, unsupported};
 use crate::limits;
-use crate::net::{DataType, Net, Problem, Result, Tensor, invalid, is_float, unsupported};
 
 /// Whether the compiler can hold elements of this type.
 pub fn is_number(ty: DataType) -> bool {
@@ -41,10 +41,10 @@ pub fn number_type(code: i64) -> Result<DataType> {
     }
 }
 
-/// Adds a stored tensor to `net` as a constant.
-pub fn decode(net: &Net, stored: &TensorProto) -> Result<Tensor> {
+/// Adds a stored tensor to `ir` as a constant.
+pub fn decode(ir: &Ir, stored: &TensorProto) -> Result<Tensor> {
     let (values, shape, ty) = values(stored)?;
-    net.constant(values, &shape, ty)
+    ir.constant(values, &shape, ty)
 }
 
 /// The elements, shape and type of a stored tensor.

@@ -52,18 +52,18 @@ fn check(folder: &Path) -> Result<Option<Compiled>, String> {
     Ok(Some(compiled))
 }
 
-/// Checks every case in `folder`, and returns the proofs of those that compile.
+/// Checks every case in `folder`, and returns the checks of those that compile.
 fn check_all(folder: &Path) -> Vec<String> {
     let entries = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
     let results: Vec<_> = entries.filter(|case| case.is_dir()).map(|case| check(&case)).collect();
     let failures: Vec<_> =
         results.iter().filter_map(|result| result.as_ref().err().cloned()).collect();
     assert!(failures.is_empty() && !results.is_empty(), "{}", failures.join("\n"));
-    results.into_iter().flatten().flatten().map(|compiled| compiled.proof).collect()
+    results.into_iter().flatten().flatten().map(|compiled| compiled.check).collect()
 }
 
-fn is_by_tract(proof: &str) -> bool {
-    proof.contains("of tract's run")
+fn is_by_tract(check: &str) -> bool {
+    check.contains("of tract's run")
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn real_exports_match_or_are_refused() {
     let shared = Some(in_project("../shared/onnx-cases")).filter(|folder| folder.exists());
     for folder in shared.into_iter().chain([in_project("tests/cases")]) {
         let unproved: Vec<_> =
-            check_all(&folder).into_iter().filter(|proof| !is_by_tract(proof)).collect();
+            check_all(&folder).into_iter().filter(|check| !is_by_tract(check)).collect();
         assert!(unproved.is_empty(), "{unproved:#?}");
     }
 }
@@ -81,10 +81,10 @@ fn real_exports_match_or_are_refused() {
 fn random_graphs_match_onnx_runtime() {
     let seeds = std::env::var("RANDOM_GRAPHS").unwrap_or("0 200".into());
     let folder = written_by("random_graphs.py", seeds.split(' '));
-    let proofs = check_all(folder.path());
+    let checks = check_all(folder.path());
     folder.path().read_dir().unwrap().for_each(|case| survives_mutation(&case.unwrap().path(), 4));
-    let by_tract = proofs.iter().filter(|proof| is_by_tract(proof)).count();
-    assert!(by_tract * 4 >= proofs.len() * 3, "tract ran only {by_tract} of {}", proofs.len());
+    let by_tract = checks.iter().filter(|check| is_by_tract(check)).count();
+    assert!(by_tract * 4 >= checks.len() * 3, "tract ran only {by_tract} of {}", checks.len());
 }
 
 #[test]
@@ -96,7 +96,7 @@ fn the_specifications_examples_match_or_meet_a_stated_limit() {
         "not supported",
         "training mode",
         "no finite action",
-        // Integers do not wrap around, and the proof sees it.
+        // Integers do not wrap around, and the check sees it.
         "test_sub_uint",
     ];
     let folder = written_by("specification_cases.py", operators().flat_map(|(_, names)| names));

@@ -112,7 +112,7 @@ impl Bench {
         self.0.borrow_mut()
     }
 
-    pub fn connect(&self) -> Device {
+    pub fn connect(&self) -> Device<Self> {
         Device::connect(self.clone()).unwrap()
     }
 

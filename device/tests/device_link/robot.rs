@@ -198,7 +198,7 @@ fn learning_that_cannot_be_saved_is_refused_or_reported() {
     let bench = armed(|config| config.adapt = Some(ADAPT));
     (0..8000).for_each(|_| bench.board().run_period());
     let mut device = bench.connect();
-    let trouble = |device: &mut haltere_device::Device| {
+    let trouble = |device: &mut haltere_device::Device<Bench>| {
         device.status().unwrap().control.unwrap().learning_trouble
     };
     assert_eq!(trouble(&mut device), Some(StorageError::NoErasedRoom.into()));

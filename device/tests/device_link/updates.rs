@@ -94,7 +94,7 @@ fn a_reset_between_steps_is_reported_and_not_hidden() {
 }
 
 /// Uploads bytes without the checks that the host makes first.
-fn force(device: &mut Device, bytes: &[u8]) -> Result<(), Error> {
+fn force(device: &mut Device<Bench>, bytes: &[u8]) -> Result<(), Error> {
     device.call::<()>(&Request::Begin { purpose: Purpose::Store, len: bytes.len() as u32 })?;
     device.call::<u32>(&Request::Write { offset: 0, bytes })?;
     device.call(&Request::Finish)

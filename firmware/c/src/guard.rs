@@ -55,7 +55,7 @@ pub struct haltere_statistics {
     pub missed_deadlines: u32,
     /// Faults of every kind.
     pub faults: u32,
-    /// Steps on which a quantised policy met values beyond its calibration.
+    /// Steps on which a quantized policy met values beyond its calibration.
     pub saturated_steps: u32,
     /// The furthest that the time between two steps was from the period.
     pub worst_jitter_us: u32,

@@ -132,7 +132,7 @@ pub unsafe extern "C" fn haltere_learner_step(
         });
         // A bad argument must give the safe action too.
         stepped.unwrap_or_else(|error| {
-            step::<Adaptive>(guard, Err(error), reading, None, action, actions)
+            step::<Adaptive<Learner>>(guard, Err(error), reading, None, action, actions)
         })
     })
 }

@@ -4,14 +4,14 @@ use haltere_control::{Actor, Adaptive, Clock, Fault, Feedback, Robot};
 use haltere_learn::{Learner, Settings, Status};
 use haltere_runtime::{Image, Range};
 
-use crate::agent::Device;
+use crate::device::Device;
 use crate::storage::StorageError;
 use crate::workspace::{Parts, User, Workspace};
 use crate::{MappedFlash, Refusal, learning};
 
 impl Workspace<'_> {
     /// Lends `work` the policy and its learner, if both are there.
-    pub fn with_learner<T>(&mut self, work: impl FnOnce(Adaptive) -> T) -> Option<T> {
+    pub fn with_learner<T>(&mut self, work: impl FnOnce(Adaptive<Learner>) -> T) -> Option<T> {
         let Parts { policy, rest, learning, .. } = self.parts();
         let policy = &mut policy?;
         let lend = |learner: &mut Learner, rng: &mut _, _: &mut _| {

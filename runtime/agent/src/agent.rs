@@ -1,13 +1,11 @@
 //! The agent as firmware sees it: set-up, polling and arming.
 
 use haltere_control::{Clock, ControlLoop, Mode, NoRobot, Robot};
-use haltere_runtime::{Image, LoadError};
+use haltere_runtime::Image;
 
-use crate::arming::Arming;
-use crate::config::Budget;
+use crate::device::{Arming, Device, identity};
 use crate::link::{Link, Traffic};
 use crate::storage::{StorageError, Store};
-use crate::update::Upload;
 use crate::workspace::Workspace;
 use crate::{Config, MappedFlash, Port, Refusal};
 
@@ -19,25 +17,6 @@ use crate::{Config, MappedFlash, Port, Refusal};
 pub struct Agent<'m, F, R = NoRobot, C = NoRobot> {
     link: Link<'m>,
     device: Device<'m, F, R, C>,
-}
-
-/// All that a request can act on.
-pub(crate) struct Device<'m, F, R, C> {
-    pub config: Config,
-    /// Its image may lie in `flash`, so it is unloaded before anything it could lie in is erased.
-    pub workspace: Workspace<'m>,
-    pub flash: F,
-    pub policies: Store,
-    pub learned: Store,
-    /// The id and length of the current policy.
-    pub stored: Option<Result<(u32, u32), LoadError>>,
-    pub stored_period_us: Option<u32>,
-    pub control: Option<ControlLoop<'m, R, C>>,
-    pub arming: Arming,
-    /// Why the robot's learner last failed to start, resume or save.
-    pub learning_trouble: Option<Refusal>,
-    pub upload: Option<Upload>,
-    pub greeted: bool,
 }
 
 impl<'m, F: MappedFlash> Agent<'m, F> {
@@ -175,27 +154,5 @@ impl<'m, F: MappedFlash, R: Robot, C: Clock> Agent<'m, F, R, C> {
     /// Your hardware, between steps.
     pub fn robot_mut(&mut self) -> Option<&mut R> {
         self.device.control.as_mut().map(ControlLoop::robot_mut)
-    }
-}
-
-pub(crate) fn identity(image: Image) -> (u32, u32) {
-    (image.id(), image.bytes().len() as u32)
-}
-
-impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
-    pub fn budget(&self) -> Budget {
-        match self.control.as_ref().filter(|_| self.is_armed()) {
-            Some(control) => Budget::Between(self.config.speed, control.slack_us()),
-            None => Budget::Unlimited,
-        }
-    }
-
-    /// Loads and self-tests the stored policy. Only while disarmed.
-    pub fn load_stored(&mut self) -> Result<(), Refusal> {
-        self.upload = self.upload.filter(|upload| upload.is_stored());
-        let image = Image::verify(self.policies.current(&self.flash).ok_or(Refusal::NoPolicy)?)?;
-        // SAFETY: the current version is never erased, and whatever replaces it is loaded at once.
-        unsafe { self.workspace.adopt(image, self.config.weights_in_ram) }?;
-        self.workspace.self_test(false)
     }
 }

@@ -2,26 +2,13 @@
 
 use haltere_control::{Clock, Fault, Mode, Robot};
 
-use crate::agent::Device;
+use crate::device::Device;
 use crate::storage::Erase;
 use crate::workspace::User;
 use crate::{MappedFlash, Pulse, Refusal};
 
 /// With a period longer than this, a clock that moves on feeds the watchdog between steps.
 const LONGEST_FAST_US: u32 = 100_000;
-
-/// Times are the control loop's.
-#[derive(Default)]
-pub(crate) struct Arming {
-    /// Counts requests to disarm, so that one can overtake an arming that is under way.
-    pub ticket: u32,
-    /// The id of the policy that the robot was armed with, before any update.
-    pub policy: Option<u32>,
-    /// When something last drove the robot, until it has had time to come to rest.
-    pub moving_us: Option<u32>,
-    heard_us: u32,
-    fed_us: u32,
-}
 
 impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
     pub fn mode(&self) -> Mode {

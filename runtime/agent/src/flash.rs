@@ -37,6 +37,9 @@ pub struct RamFlash<'m> {
     memory: PhantomData<&'m mut [u32]>,
 }
 
+// SAFETY: the pointer stands for an exclusive borrow of plain numbers.
+unsafe impl Send for RamFlash<'_> {}
+
 impl<'m> RamFlash<'m> {
     /// Flash with the contents of `memory`.
     pub fn new(memory: &'m mut [u32]) -> Self {

@@ -1,9 +1,10 @@
 //! Answers each request of the link.
 
 use haltere_control::{Clock, Mode, Robot};
+use haltere_learn::OnlineLearner;
 use haltere_runtime::Features;
 
-use crate::agent::Device;
+use crate::device::Device;
 use crate::learning::{Context, read_floats};
 use crate::protocol::{Control, Details, Info, Purpose, Request, Status};
 use crate::update::Leave;
@@ -155,7 +156,7 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
             return Ok(());
         }
         learning.with(rest, |learner, _, row| {
-            let action = row.get_mut(learner.settings().observations.into()..);
+            let action = row.get_mut(learner.observations()..);
             learner.set_applied(read_floats(bytes, action.unwrap_or_default())?);
             Ok(())
         })

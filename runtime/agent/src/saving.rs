@@ -3,26 +3,11 @@
 use haltere_control::{Adaptive, Clock, Robot};
 
 use crate::MappedFlash;
-use crate::agent::Device;
 use crate::config::Budget;
+use crate::device::Device;
 use crate::learning::in_pieces;
 use crate::storage::{Erase, StorageError, Store};
-
-/// How far the robot's learning is from being safe in flash.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Saving {
-    pub unsaved_steps: u32,
-    /// The bytes written of a save that is under way. Learning waits, so that they all agree.
-    pub written: Option<u32>,
-    /// Whether the last attempt found no erased room, so that the next must be able to erase.
-    needs_erase: bool,
-}
-
-impl Saving {
-    pub fn is_pending(self) -> bool {
-        self.unsaved_steps > 0 || self.written.is_some()
-    }
-}
+use crate::workspace::Saving;
 
 impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
     /// Writes as much of a save as fits before the next step, if one is due: at intervals, and once

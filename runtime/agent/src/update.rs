@@ -3,24 +3,11 @@
 use haltere_control::{ArmError, Clock, Guard, Mode, Robot};
 use haltere_runtime::{Features, Image};
 
-use crate::agent::{Device, identity};
+use crate::device::{Device, Upload, identity};
 use crate::protocol::Purpose;
 use crate::storage::{Erase, StorageError, Store};
 use crate::workspace::User;
 use crate::{MappedFlash, Refusal};
-
-/// Where an image is arriving.
-#[derive(Clone, Copy)]
-pub(crate) enum Upload {
-    Flash(Purpose),
-    Ram { len: u32, written: u32 },
-}
-
-impl Upload {
-    pub fn is_stored(self) -> bool {
-        matches!(self, Self::Flash(Purpose::Store | Purpose::StoreWhileArmed))
-    }
-}
 
 /// When the host allows the stored policy to be replaced.
 #[derive(Clone, Copy, PartialEq)]

@@ -10,14 +10,29 @@ use core::slice;
 use haltere_runtime::{Image, LoadError, Policy};
 
 use crate::Refusal;
-use crate::learning::Learning;
-use crate::saving::Saving;
+use crate::learning::{Learning, in_bytes};
 
 /// Whose steps the loaded policy is running.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum User {
     Host,
     Robot,
+}
+
+/// How far the robot's learning is from being safe in flash.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Saving {
+    pub unsaved_steps: u32,
+    /// The bytes written of a save that is under way. Learning waits, so that they all agree.
+    pub written: Option<u32>,
+    /// Whether the last attempt found no erased room, so that the next must be able to erase.
+    pub needs_erase: bool,
+}
+
+impl Saving {
+    pub fn is_pending(self) -> bool {
+        self.unsaved_steps > 0 || self.written.is_some()
+    }
 }
 
 pub(crate) struct Workspace<'m> {
@@ -59,11 +74,6 @@ pub fn check_memory(image: &Image, available: usize) -> Result<(), Refusal> {
         return Ok(());
     }
     Err(Refusal::TooLittleMemory { needed: in_bytes(needed), available: in_bytes(available) })
-}
-
-/// A count of words as the link states it.
-pub(crate) fn in_bytes(words: usize) -> u32 {
-    u32::try_from(words.saturating_mul(size_of::<f32>())).unwrap_or(u32::MAX)
 }
 
 impl<'m> Workspace<'m> {

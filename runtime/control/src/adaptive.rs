@@ -1,6 +1,6 @@
 //! A policy that goes on learning on the robot.
 
-use haltere_learn::{DefaultRng, Learner};
+use haltere_learn::{DefaultRng, OnlineLearner};
 use haltere_runtime::{Image, Outcome, Policy, Range};
 
 use crate::{Actor, Fault, Feedback};
@@ -9,16 +9,16 @@ use crate::{Actor, Fault, Feedback};
 ///
 /// A step without feedback neither explores nor learns. Updates run after the actuators have
 /// their action.
-pub struct Adaptive<'a, 'p, 'l> {
+pub struct Adaptive<'a, 'p, L> {
     /// The flashed policy.
     pub policy: &'a mut Policy<'p>,
-    /// Built from `Settings::adapting` for that policy. Any other is a fault.
-    pub learner: &'a mut Learner<'l>,
+    /// Built for that policy, as from `Settings::adapting`. Any other is a fault.
+    pub learner: &'a mut L,
     /// For exploration and replay.
     pub rng: &'a mut DefaultRng,
 }
 
-impl Actor for Adaptive<'_, '_, '_> {
+impl<L: OnlineLearner> Actor for Adaptive<'_, '_, L> {
     fn image(&self) -> Option<Image<'_>> {
         Some(*Policy::image(self.policy))
     }
@@ -30,7 +30,7 @@ impl Actor for Adaptive<'_, '_, '_> {
         action: &mut [f32],
     ) -> Result<Range, Fault> {
         let Self { policy, learner, rng } = self;
-        if learner.settings().adaptation.map(|it| it.policy) != Some(Policy::image(policy).id()) {
+        if learner.policy() != Some(Policy::image(policy).id()) {
             return Err(Fault::OtherLearner);
         }
         let range = policy.act(observation, None, action)?;
@@ -63,7 +63,7 @@ impl Actor for Adaptive<'_, '_, '_> {
 
 /// Drops the step that `learner` has under way, and counts against its trial a fault that the
 /// adaptation may have caused.
-pub fn interrupt_learner(learner: &mut Learner, fault: Option<Fault>) {
+pub fn interrupt_learner(learner: &mut impl OnlineLearner, fault: Option<Fault>) {
     // Where the plant has gone may be its doing. A dead sensor is not.
     match fault {
         Some(Fault::ObservationOutOfRange { .. } | Fault::Saturated) => learner.fault(),

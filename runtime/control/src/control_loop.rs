@@ -49,7 +49,7 @@ pub struct Statistics {
     pub missed_deadlines: u32,
     /// Faults of every kind.
     pub faults: u32,
-    /// Steps on which a quantised policy met values beyond its calibration.
+    /// Steps on which a quantized policy met values beyond its calibration.
     pub saturated_steps: u32,
     /// The furthest that a step began from its due time.
     pub worst_jitter_us: u32,

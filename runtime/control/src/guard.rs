@@ -200,7 +200,7 @@ impl<'m> Guard<'m> {
         }
     }
 
-    /// Hears whether a quantised policy's step saturated. That is a fault once it has lasted for
+    /// Hears whether a quantized policy's step saturated. That is a fault once it has lasted for
     /// 20 steps and 0.1 s, or for longer on more than a third of the steps.
     #[inline]
     pub fn note_range(&mut self, range: Range) -> Result<(), Fault> {

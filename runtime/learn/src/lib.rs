@@ -2,8 +2,9 @@
 //!
 //! Nothing here allocates or panics, the settings bound the time of every call, and a seed gives
 //! the same bits on every target. [`Learner`] is the whole thing: features, an update rule,
-//! exploration, replay, and a running comparison with the flashed policy. [`QLearning`] is the
-//! smallest learner, and the parts of both are public.
+//! exploration, replay, and a running comparison with the flashed policy. A control loop drives it,
+//! or any other kind, as an [`OnlineLearner`]. [`QLearning`] is its update alone, and the parts of
+//! both are public.
 //!
 //! ```
 //! use haltere_learn::{DefaultRng, Learner, SeedableRng, Settings};
@@ -34,24 +35,28 @@ pub mod adaptive;
 mod error;
 pub mod explore;
 pub mod features;
-mod learner;
 mod linear;
 mod memory;
+mod online;
 mod q_learning;
-mod referee;
 mod ring;
+mod saved;
 mod schedule;
 mod settings;
+mod td;
+mod trials;
 
 pub use error::Error;
 pub use haltere_runtime::Outcome;
-pub use learner::{Advisor, Learner, Parked, Saved, Status};
 pub use linear::Linear;
+pub use online::{Advisor, OnlineLearner, Status};
 pub use q_learning::QLearning;
 pub use rand_core::{Rng, SeedableRng};
 /// A small, fast generator for 32-bit chips. Any [`Rng`] will do.
 pub use rand_xoshiro::Xoshiro128PlusPlus as DefaultRng;
-pub use referee::{Evidence, Trials};
 pub use ring::{NStep, Row, RowRing, RowShape, Transition, TransitionRing};
+pub use saved::{Kind, SavedState};
 pub use schedule::{Clock, Curve, ParseScheduleError, Schedule};
 pub use settings::{Adaptation, Exploration, FeatureSet, Head, MAX_HEADS, Rule, Settings};
+pub use td::{Learner, Parked, Saved};
+pub use trials::{Evidence, Trials};

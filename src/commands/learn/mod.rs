@@ -1,30 +1,18 @@
 //! `haltere learn`: the device learns, from scratch or on top of a policy, on a simulated plant.
 
-mod curve;
 mod options;
-mod practice;
-pub mod remote;
 mod report;
-mod settings;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow};
-use haltere_agent::learning::Source;
-use haltere_backend::Runner;
-use haltere_device::{Device, Storage};
-use haltere_learn::Saved;
-use haltere_sim::{Task, evaluate};
+use haltere_api::learn::curve;
+use haltere_api::{Context, Device, Error, LearnOptions, OutputFile, Result, Storage, Task};
 
-use self::options::LearnerOptions;
-use self::practice::Plan;
-use self::remote::Remote;
-use self::report::Report;
-use crate::connect::{DeviceArg, within_firmware};
-use crate::failure::{Hint, hinted};
-use crate::output_file::OutputFile;
-use crate::policy::{self, PolicyOptions};
-use crate::task::{TaskArgs, simulated};
+use self::options::LearnerArgs;
+use crate::connect::DeviceArg;
+use crate::output::watch;
+use crate::policy::PolicyOptions;
+use crate::task::TaskArgs;
 
 /// Learn on the device, from scratch or on top of a policy
 ///
@@ -81,68 +69,52 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    learner: LearnerOptions,
+    learner: LearnerArgs,
     #[command(flatten)]
     options: PolicyOptions,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let task = args.task.open()?;
+    let (task, name) = (args.task.open()?, &args.device.device);
     let stop_at = args.stop_at(&task)?;
-    let given = policy::load_if_given(args.policy.as_deref(), &args.options, Some(&task))?;
-    let (mut device, is_kept) = args.open_device()?;
-    let saved = args.resume.then(|| saved_state(&mut device)).transpose()?;
-    let saved = saved.as_deref().map(Saved::parse).transpose().map_err(settings::explain)?;
-    let from_scratch = args.from_scratch
-        || (given.is_none() && saved.as_ref().is_some_and(|it| it.settings.adaptation.is_none()));
-    let mut policy = select_policy(&mut device, given.map(|it| it.runner), from_scratch, &task)?;
-    let task = policy.as_ref().map_or(Ok(task.clone()), |it| policy::fitted(it.image(), &task))?;
-    let task = within_firmware(task, &mut device)?;
-    let settings =
-        settings::derive(&task, policy.as_mut(), saved.as_ref(), args.steps, &args.learner)?;
-    let saves = is_kept && args.steps > 0 && args.wants_save(&device, policy.is_some())?;
-
-    let scratch_len = policy.as_ref().map_or(0, |policy| policy.image().scratch_len());
-    let (mut remote, learner_bytes) =
-        Remote::start(device, policy, &settings, args.seed, args.resume)
-            .with_context(|| format!("cannot learn on {}", args.device.device))?;
+    let policy = args.options.load_if_given(args.policy.as_deref(), Some(&task))?;
     // Before the long part, so that a wrong path costs nothing.
     let curve_file = args.curve.as_deref().map(OutputFile::open).transpose()?;
     let plot_file = args.plot.as_deref().map(OutputFile::open).transpose()?;
-    let measure =
-        |remote: &mut Remote| simulated(evaluate(&task, remote, args.episodes as usize, args.seed));
-    let before = measure(&mut remote)?;
-    let check_every = args.eval_every.or(stop_at.map(|_| args.steps / 20));
-    let (steps, seed, discount) = (args.steps, args.seed, settings.discount);
-    let practice =
-        Plan { task: &task, steps, seed, discount, check_every, stop_at }.run(&mut remote)?;
-    let after = if steps == 0 { before.clone() } else { measure(&mut remote)? };
-
-    let save = if saves { save(&mut remote, args.resume) } else { Ok(()) };
-    let report = Report {
-        task: &task,
-        device: args.device.device.to_string(),
-        ram_bytes: learner_bytes as usize + size_of::<f32>() * scratch_len,
-        status: remote.status()?,
-        saved: saves && save.is_ok(),
-        settings,
-        before,
-        after,
-        practice,
+    let (mut device, is_kept) = args.open_device()?;
+    let Args { steps, seed, from_scratch, resume, episodes, eval_every, .. } = args;
+    let save = if args.no_save || !is_kept { Some(false) } else { args.save.then_some(true) };
+    let learner = args.learner.into();
+    let options = LearnOptions {
+        steps,
+        seed,
+        from_scratch,
+        resume,
+        save,
+        episodes,
+        eval_every,
+        stop_at,
+        learner,
     };
+    let report = haltere_api::learn(&mut device, policy.as_ref(), &task, &options, watch())
+        .context(|| format!("cannot learn on {name}"))?;
+
     // Each result is attempted, and a closed pipe hides no failure of the others.
-    let printed = outln!("{}", if args.json { report.json().to_string() } else { report.text() });
-    let episodes = &report.practice.episodes;
-    let curve = curve_file.map_or(Ok(()), |file| file.write(&curve::csv(episodes)?));
-    let plot = plot_file.map_or(Ok(()), |file| file.write(curve::svg(episodes)?.as_bytes()));
-    save.hint("pass --no-save, or make the learner smaller with --cells or --ring")?;
+    let text = if args.json {
+        report::json(&report, name).to_string()
+    } else {
+        report::text(&report, name)
+    };
+    let (printed, episodes) = (outln!("{text}"), &report.training.episodes);
+    let curve = curve_file.map_or(Ok(()), |file| file.write(&curve::csv(episodes)));
+    let plot = plot_file.map_or(Ok(()), |file| file.write(curve::svg(episodes).as_bytes()));
+    report.saved?;
     curve.and(plot).and(printed.map_err(Into::into))
 }
 
 impl Args {
     fn stop_at(&self, task: &Task) -> Result<Option<f64>> {
-        let solved =
-            || task.solved_at().with_context(|| format!("{} is never solved", task.name()));
+        let solved = || task.solved_at().ok_or_else(|| refusal!("{} is never solved", task.name()));
         let solved = self.stop_when_solved.then(solved).transpose();
         Ok(solved.hint("give the return to stop at with --stop-at")?.or(self.stop_at))
     }
@@ -160,62 +132,8 @@ impl Args {
         }
         Ok((self.device.open(Storage::Temporary)?, false))
     }
-
-    fn wants_save(&self, device: &Device, is_adapting: bool) -> Result<bool> {
-        let simulated = device.info().simulated;
-        if self.save && !simulated && is_adapting && self.learner.bound.is_empty() && !self.resume {
-            let problem = anyhow!("a correction for real hardware needs a stated bound");
-            return Err(hinted(problem, "pass the firmware's own with --bound"));
-        }
-        Ok(self.save || (simulated && !self.no_save))
-    }
 }
 
-/// Saves the learned state, and says what that replaced unless it was `resumed` from it.
-fn save(remote: &mut Remote, resumed: bool) -> Result<()> {
-    let earlier =
-        if resumed { None } else { remote::download(&mut remote.device, Source::Stored)? };
-    remote.save()?;
-    if let Some(earlier) = earlier.as_deref().and_then(|bytes| Saved::parse(bytes).ok()) {
-        let task =
-            if earlier.settings.task.is_empty() { "the robot" } else { &earlier.settings.task };
-        note!(
-            "this replaced the state learned in {} steps on {}; --no-save would have kept it",
-            earlier.steps(),
-            task.escape_debug()
-        );
-    }
-    Ok(())
-}
-
-fn is_in_use(error: &anyhow::Error) -> bool {
-    matches!(error.downcast_ref(), Some(haltere_device::Error::InUse(_)))
-}
-
-fn saved_state(device: &mut Device) -> Result<Vec<u8>> {
-    remote::download(device, Source::Stored)?
-        .context("the device has no saved learned state")
-        .hint("leave out --resume, or check --device and HALTERE_HOME")
-}
-
-/// Loads the policy to adapt on the device, and gives a copy of it. `None` means from scratch.
-fn select_policy(
-    device: &mut Device,
-    given: Option<Runner>,
-    from_scratch: bool,
-    task: &Task,
-) -> Result<Option<Runner>> {
-    if let Some(policy) = given {
-        device.select(Some(policy.image().bytes()))?;
-        return Ok(Some(policy));
-    }
-    if !from_scratch && device.status()?.stored.is_some() {
-        let policy = Runner::new(device.select(None)?.bytes())?;
-        if policy::fitted(policy.image(), task).is_ok() {
-            return Ok(Some(policy));
-        }
-        note!("the device's policy is for another task, so it learns from scratch");
-    }
-    device.unload()?;
-    Ok(None)
+fn is_in_use(error: &Error) -> bool {
+    matches!(error.cause(), Some(haltere_device::Error::InUse(_)))
 }

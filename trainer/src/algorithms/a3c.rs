@@ -55,7 +55,7 @@ fn work(
     shift: &mut Progress,
 ) -> Result<(), Error> {
     tch::set_num_threads(1);
-    while shift.remaining() >= worker.world.len() as u64 {
+    while shift.remaining() >= worker.envs.len() as u64 {
         worker.model.parameters.values.copy_(&lock(shared).parameters.values);
         policy_gradient(worker, shift)?;
         let mut shared = lock(shared);
@@ -75,7 +75,7 @@ impl Learner for A3c {
         let mut unclaimed = progress.remaining();
         let shifts = std::thread::scope(|scope| {
             let threads = self.workers.iter_mut().map(|worker| {
-                let envs = worker.world.len() as u64;
+                let envs = worker.envs.len() as u64;
                 let rounds = ROLLOUTS_PER_SHIFT * worker.settings.rollout_steps as u64;
                 let steps = envs * rounds.min(unclaimed / envs);
                 unclaimed -= steps;
@@ -94,15 +94,15 @@ impl Learner for A3c {
 
         // One model needs one normalisation, and the first worker's stands for all.
         let (first, others) = self.workers.split_first_mut().expect("there is a worker");
-        others.iter_mut().for_each(|other| other.world.normalise_like(&first.world));
+        others.iter_mut().for_each(|other| other.envs.normalise_like(&first.envs));
         Ok(())
     }
 
     fn policy(&self) -> Policy {
-        let OnPolicy { world, model, .. } = &self.workers[0];
+        let OnPolicy { envs, model, .. } = &self.workers[0];
         let shape = model.actor.shape.clone();
         let parameters = lock(&self.shared).parameters.part(0, shape.parameter_count());
-        world.policy(&Network { shape, parameters })
+        envs.policy(&Network { shape, parameters })
     }
 
     fn persist(&mut self, archive: &mut Archive) -> Result<(), Error> {

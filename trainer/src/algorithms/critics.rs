@@ -36,7 +36,7 @@ impl Critics {
     /// Critics for the inputs and actions of `data`.
     pub fn new(setup: &mut Setup, data: &OffPolicy) -> Self {
         let settings: CriticSettings = setup.settings.part();
-        let inputs = data.world.input_width() + data.world.actions().width();
+        let inputs = data.envs.input_width() + data.envs.actions().width();
         let one = Shape::new(inputs, &settings.critic_hidden, 1, settings.critic_activation);
         let network = setup.network(Shape { members: settings.critics, ..one }, 1.0);
         let target = network.duplicate();

@@ -67,7 +67,7 @@ impl Dqn {
             Head { branches: actions.branches().unwrap_or_default(), dueling: settings.dueling };
         let data = OffPolicy::new(setup, actions, !settings.replay)?;
         let shape =
-            Shape::new(data.world.input_width(), &common.hidden, head.outputs(), common.activation);
+            Shape::new(data.envs.input_width(), &common.hidden, head.outputs(), common.activation);
         let network = setup.network(shape, 1.0);
         let target = network.duplicate();
         Ok(Self {
@@ -100,7 +100,7 @@ impl Dqn {
             Exploration::Boltzmann => progress.record(Metric::Temperature, amount),
         }
 
-        let values = self.head.values(self.acting.forward(self.data.world.inputs()));
+        let values = self.head.values(self.acting.forward(self.data.envs.inputs()));
         let random = &mut self.data.random;
         for (values, (choice, held)) in self.head.each_branch(&values).zip(&mut self.choices) {
             if *held > 0 {
@@ -152,7 +152,7 @@ impl Learner for Dqn {
         let actions = self.act(progress);
         let updates = self.data.step(&actions, progress)?;
         let choices = self.choices.chunks_exact_mut(self.head.branches.len());
-        for (choices, &outcome) in choices.zip(self.data.world.outcomes()) {
+        for (choices, &outcome) in choices.zip(self.data.envs.outcomes()) {
             if outcome != Outcome::Continuing {
                 self.episodes = self.episodes.saturating_add(1);
                 choices.fill((0, 0));
@@ -163,7 +163,7 @@ impl Learner for Dqn {
     }
 
     fn policy(&self) -> Policy {
-        let mut policy = self.data.world.policy(&self.network);
+        let mut policy = self.data.envs.policy(&self.network);
         // The head is linear, so it folds into the last layer, one column of weights at a time.
         let parameters = self.network.parameters.to_vec();
         let columns = policy.shape.widths[policy.shape.widths.len() - 2] + 1;

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::Setup;
 use crate::distributions::uniform_from_normal;
-use crate::experience::{Batch, Noise, Replay, World};
+use crate::experience::{Batch, Noise, Replay, VecEnv};
 use crate::policy::ActionSpace;
 use crate::run::{Archive, Progress};
 use crate::{Error, Random};
@@ -26,7 +26,7 @@ pub struct ReplaySettings {
 #[allow(missing_docs)]
 pub struct OffPolicy {
     pub settings: ReplaySettings,
-    pub world: World,
+    pub envs: VecEnv,
     pub random: Random,
     /// What [`Self::draw`] last gave, normalised by the latest statistics.
     pub batch: Batch,
@@ -38,7 +38,7 @@ impl OffPolicy {
     /// With `online`, each transition is used once, as soon as it is complete, and then dropped.
     pub fn new(setup: &mut Setup, actions: ActionSpace, online: bool) -> Result<Self, Error> {
         let mut settings: ReplaySettings = setup.settings.part();
-        let world = World::new(
+        let envs = VecEnv::new(
             setup.task,
             setup.settings,
             setup.settings.envs,
@@ -47,18 +47,18 @@ impl OffPolicy {
         )?;
         if online {
             settings.warmup = 0;
-            settings.batch_size = world.len();
-            settings.buffer_size = world.len() * (settings.n_step + 1);
+            settings.batch_size = envs.len();
+            settings.buffer_size = envs.len() * (settings.n_step + 1);
         }
         let replay = Replay::new(
-            world.input_width(),
-            world.actions().width(),
+            envs.input_width(),
+            envs.actions().width(),
             settings.buffer_size,
             setup.settings.gamma,
             settings.n_step,
         );
         let random = Random::from_rng(&mut setup.random);
-        Ok(Self { settings, world, random, batch: Batch::default(), replay, online })
+        Ok(Self { settings, envs, random, batch: Batch::default(), replay, online })
     }
 
     /// Whether actions should still be random.
@@ -69,8 +69,8 @@ impl OffPolicy {
     /// Steps every environment, stores what happened, and returns how many updates are due.
     pub fn step(&mut self, actions: &[f32], progress: &mut Progress) -> Result<u64, Error> {
         let before = progress.steps;
-        self.world.step(actions, progress)?;
-        for (environment, transition) in self.world.transitions(actions).enumerate() {
+        self.envs.step(actions, progress)?;
+        for (environment, transition) in self.envs.transitions(actions).enumerate() {
             self.replay.push(environment, transition);
         }
         let ReplaySettings { update_period, updates, batch_size, .. } = self.settings;
@@ -94,10 +94,10 @@ impl OffPolicy {
         let actions = if self.warming_up(progress) {
             noise.values().iter().map(|&noise| 2.0 * uniform_from_normal(noise) - 1.0).collect()
         } else {
-            choose(self.world.inputs(), noise.values())
+            choose(self.envs.inputs(), noise.values())
         };
         let updates = self.step(&actions, progress)?;
-        noise.advance(self.world.outcomes());
+        noise.advance(self.envs.outcomes());
         Ok(updates)
     }
 
@@ -108,13 +108,13 @@ impl OffPolicy {
         } else {
             self.replay.sample(self.settings.batch_size, &mut self.random, &mut self.batch);
         }
-        self.world.normalise(&mut self.batch.inputs);
-        self.world.normalise(&mut self.batch.next_inputs);
+        self.envs.normalise(&mut self.batch.inputs);
+        self.envs.normalise(&mut self.batch.next_inputs);
     }
 
     /// Saves or restores the environments and the buffer.
     pub fn persist(&mut self, archive: &mut Archive) -> Result<(), Error> {
-        self.world.persist("world", archive)?;
+        self.envs.persist("world", archive)?;
         archive.value("replay", &mut self.replay)?;
         archive.value("random", &mut self.random)
     }

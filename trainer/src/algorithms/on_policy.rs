@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::Setup;
 use super::actor_critic::{ActorCritic, BatchSize, Minibatch};
 use crate::Error;
-use crate::experience::{Noise, Normaliser, Rollout, World};
+use crate::experience::{Noise, Normaliser, Rollout, VecEnv};
 use crate::nn::{Memory, Pass};
 use crate::policy::{ActionSpace, Policy};
 use crate::run::{Archive, Progress};
@@ -26,7 +26,7 @@ pub struct RolloutSettings {
 #[allow(missing_docs)]
 pub struct OnPolicy {
     pub settings: RolloutSettings,
-    pub world: World,
+    pub envs: VecEnv,
     pub model: ActorCritic,
     /// What [`Self::select`] last gave.
     pub batch: Minibatch,
@@ -45,30 +45,30 @@ impl OnPolicy {
     /// whole rollout if that is smaller. They come in sequences of `steps`.
     pub fn new(setup: &mut Setup, rows: usize, steps: usize) -> Result<Self, Error> {
         let Setup { task, settings: common, device, random } = setup;
-        let (settings, envs): (RolloutSettings, _) = (common.part(), common.envs);
+        let (settings, count): (RolloutSettings, _) = (common.part(), common.envs);
         let actions = ActionSpace::either(task, common.algorithm)?;
-        let world = World::new(task, common, envs, actions, random)?;
+        let envs = VecEnv::new(task, common, count, actions, random)?;
         let steps = steps.min(settings.rollout_steps);
-        let sequences = (rows / steps).clamp(1, envs * settings.rollout_steps.div_ceil(steps));
+        let sequences = (rows / steps).clamp(1, count * settings.rollout_steps.div_ceil(steps));
         let batch_size = BatchSize { sequences, steps };
         let model = ActorCritic::new(
             common,
-            world.input_width(),
-            world.actions(),
+            envs.input_width(),
+            envs.actions(),
             batch_size,
             *device,
             random,
         );
         Ok(Self {
-            acting: model.actor.pass(envs),
-            memory: Memory::new(model.gru.as_ref(), envs),
-            noise: Noise::new(common.part(), envs * world.actions().width(), random),
-            returns: (vec![0.0; envs], Normaliser::new(1)),
+            acting: model.actor.pass(count),
+            memory: Memory::new(model.gru.as_ref(), count),
+            noise: Noise::new(common.part(), count * envs.actions().width(), random),
+            returns: (vec![0.0; count], Normaliser::new(1)),
             batch: Minibatch::default(),
             rollout: Rollout::default(),
             batch_size,
             settings,
-            world,
+            envs,
             model,
         })
     }
@@ -76,15 +76,15 @@ impl OnPolicy {
     /// Gathers a rollout, cut short if the step budget ends. Returns the rows at which its
     /// sequences start.
     pub fn collect(&mut self, progress: &mut Progress) -> Result<Vec<usize>, Error> {
-        let Self { settings, world, model, rollout, noise, memory, .. } = self;
-        let (envs, width) = (world.len(), world.actions().width());
-        let steps = (progress.remaining() / envs as u64).min(settings.rollout_steps as u64);
-        let (mut actions, mut truncated) = (vec![0.0; envs * width], Vec::new());
+        let Self { settings, envs, model, rollout, noise, memory, .. } = self;
+        let (count, width) = (envs.len(), envs.actions().width());
+        let steps = (progress.remaining() / count as u64).min(settings.rollout_steps as u64);
+        let (mut actions, mut truncated) = (vec![0.0; count * width], Vec::new());
         model.refresh();
         rollout.clear();
         for _ in 0..steps {
             rollout.memories.extend_from_slice(&memory.states);
-            let inputs = memory.join(world.inputs());
+            let inputs = memory.join(envs.inputs());
             rollout.inputs.extend_from_slice(inputs);
             let outputs = self.acting.forward(inputs).chunks_exact(model.actor.shape.outputs());
             let rows = outputs.zip(noise.values().chunks_exact(width));
@@ -95,20 +95,20 @@ impl OnPolicy {
             rollout.actions.extend_from_slice(&actions);
             memory.advance();
 
-            world.step(&actions, progress)?;
-            noise.advance(world.outcomes());
-            rollout.outcomes.extend_from_slice(world.outcomes());
-            rollout.rewards.extend(world.transitions(&actions).map(|step| step.reward));
-            if world.outcomes().iter().any(|&outcome| outcome != Outcome::Continuing) {
-                end_episodes(world, memory, &mut truncated);
+            envs.step(&actions, progress)?;
+            noise.advance(envs.outcomes());
+            rollout.outcomes.extend_from_slice(envs.outcomes());
+            rollout.rewards.extend(envs.transitions(&actions).map(|step| step.reward));
+            if envs.outcomes().iter().any(|&outcome| outcome != Outcome::Continuing) {
+                end_episodes(envs, memory, &mut truncated);
             }
         }
 
         // The critic sees the whole rollout in large batches, which is cheaper than step by step.
-        rollout.inputs.extend_from_slice(memory.join(world.inputs()));
+        rollout.inputs.extend_from_slice(memory.join(envs.inputs()));
         rollout.inputs.extend(truncated);
         model.values(&rollout.inputs, &mut rollout.values);
-        rollout.truncated_values.extend(rollout.values.drain(rollout.rewards.len() + envs..));
+        rollout.truncated_values.extend(rollout.values.drain(rollout.rewards.len() + count..));
         if settings.normalise_rewards {
             self.scale_rewards();
         }
@@ -117,14 +117,14 @@ impl OnPolicy {
         // A last sequence that would be short overlaps the one before it instead.
         let (steps, length) = (steps as usize, self.sequence_steps());
         let firsts = (0..steps).step_by(length).map(|first| first.min(steps - length));
-        Ok(firsts.flat_map(|first| first * envs..(first + 1) * envs).collect())
+        Ok(firsts.flat_map(|first| first * count..(first + 1) * count).collect())
     }
 
     /// Fills [`Self::batch`] with some of the rollout's sequences.
     pub fn select(&mut self, starts: &[usize]) {
-        let (rollout, envs, steps) = (&self.rollout, self.world.len(), self.sequence_steps());
-        let (features, joined) = (self.world.input_width(), self.model.actor.shape.inputs());
-        let (width, units) = (self.world.actions().width(), joined - features);
+        let (rollout, count, steps) = (&self.rollout, self.envs.len(), self.sequence_steps());
+        let (features, joined) = (self.envs.input_width(), self.model.actor.shape.inputs());
+        let (width, units) = (self.envs.actions().width(), joined - features);
         let Minibatch { inputs, actions, log_probs, advantages, returns, memories, restarts } =
             &mut self.batch;
         [&mut *inputs, actions, log_probs, advantages, returns, memories]
@@ -136,8 +136,8 @@ impl OnPolicy {
         for (step, start) in
             (0..steps).flat_map(|step| starts.iter().map(move |start| (step, start)))
         {
-            let row = start + step * envs;
-            restarts.push(step > 0 && rollout.outcomes[row - envs] != Outcome::Continuing);
+            let row = start + step * count;
+            restarts.push(step > 0 && rollout.outcomes[row - count] != Outcome::Continuing);
             inputs.extend_from_slice(&rollout.inputs[row * joined..][..features]);
             actions.extend_from_slice(&rollout.actions[row * width..][..width]);
             log_probs.push(rollout.log_probs[row]);
@@ -156,14 +156,14 @@ impl OnPolicy {
 
     /// The actor's most likely action.
     pub fn policy(&self) -> Policy {
-        let mut policy = self.world.policy(&self.model.actor);
+        let mut policy = self.envs.policy(&self.model.actor);
         policy.parameters.extend(self.model.gru.iter().flat_map(|gru| gru.parameters.to_vec()));
         policy
     }
 
     /// Saves or restores all but the model's parameters, which belong to an optimiser.
     pub fn persist(&mut self, name: &str, archive: &mut Archive) -> Result<(), Error> {
-        self.world.persist(name, archive)?;
+        self.envs.persist(name, archive)?;
         archive.value(&format!("{name}.noise"), &mut self.noise)?;
         if self.model.gru.is_some() {
             archive.value(&format!("{name}.memory"), &mut self.memory.states)?;
@@ -173,7 +173,7 @@ impl OnPolicy {
 
     /// The run's last rollout can be shorter than a sequence.
     fn sequence_steps(&self) -> usize {
-        self.batch_size.steps.min(self.rollout.rewards.len() / self.world.len())
+        self.batch_size.steps.min(self.rollout.rewards.len() / self.envs.len())
     }
 
     /// Divides the rewards by the deviation of discounted returns, so that values stay near one.
@@ -195,12 +195,12 @@ impl OnPolicy {
 }
 
 /// Appends the last input of each episode that was cut short, and forgets all that have ended.
-fn end_episodes(world: &World, memory: &mut Memory, truncated: &mut Vec<f32>) {
-    let mut reached = world.reached().to_vec();
-    world.normalise(&mut reached);
+fn end_episodes(envs: &VecEnv, memory: &mut Memory, truncated: &mut Vec<f32>) {
+    let mut reached = envs.reached().to_vec();
+    envs.normalise(&mut reached);
     let inputs = memory.join(&reached);
-    let rows = inputs.chunks_exact(inputs.len() / world.len()).zip(world.outcomes());
+    let rows = inputs.chunks_exact(inputs.len() / envs.len()).zip(envs.outcomes());
     truncated.extend(rows.filter(|(_, end)| **end == Outcome::Truncated).flat_map(|(row, _)| row));
-    let ended = world.outcomes().iter().map(|&outcome| outcome != Outcome::Continuing);
+    let ended = envs.outcomes().iter().map(|&outcome| outcome != Outcome::Continuing);
     memory.forget(&ended.collect::<Vec<_>>());
 }

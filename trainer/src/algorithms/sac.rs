@@ -46,7 +46,7 @@ impl Sac {
         let width = actions.width();
         let data = OffPolicy::new(setup, actions, false)?;
         let shape =
-            Shape::new(data.world.input_width(), &common.hidden, 2 * width, common.activation);
+            Shape::new(data.envs.input_width(), &common.hidden, 2 * width, common.activation);
         let actor = setup.network(shape, 0.1);
         let log_temperature = Parameters::new(&[settings.temperature.ln()], tch::Device::Cpu);
         Ok(Self {
@@ -66,8 +66,8 @@ impl Sac {
 
     fn update(&mut self, progress: &mut Progress) {
         self.data.draw();
-        let OffPolicy { batch, random, world, .. } = &mut self.data;
-        let (width, temperature) = (world.actions().width(), self.temperature);
+        let OffPolicy { batch, random, envs, .. } = &mut self.data;
+        let (width, temperature) = (envs.actions().width(), self.temperature);
         let mut noise = random.sample_iter(StandardNormal);
 
         let next = Samples::new(self.learning.forward(&batch.next_inputs), width, &mut noise);
@@ -98,7 +98,7 @@ impl Sac {
 
 impl Learner for Sac {
     fn advance(&mut self, progress: &mut Progress) -> Result<(), Error> {
-        let width = self.data.world.actions().width();
+        let width = self.data.envs.actions().width();
         let choose = |inputs: &[f32], noise: &[f32]| {
             Samples::new(self.acting.forward(inputs), width, noise.iter().copied()).actions
         };
@@ -108,7 +108,7 @@ impl Learner for Sac {
     }
 
     fn policy(&self) -> Policy {
-        self.data.world.policy(&self.actor)
+        self.data.envs.policy(&self.actor)
     }
 
     fn persist(&mut self, archive: &mut Archive) -> Result<(), Error> {

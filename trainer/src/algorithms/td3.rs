@@ -44,7 +44,7 @@ impl Td3 {
         let actions = ActionSpace::continuous(setup.task, common.algorithm, Squash::Tanh)?;
         let width = actions.width();
         let data = OffPolicy::new(setup, actions, false)?;
-        let shape = Shape::new(data.world.input_width(), &common.hidden, width, common.activation);
+        let shape = Shape::new(data.envs.input_width(), &common.hidden, width, common.activation);
         let actor = setup.network(shape, 0.1);
         let target_actor = actor.duplicate();
         Ok(Self {
@@ -95,7 +95,7 @@ impl Learner for Td3 {
     }
 
     fn policy(&self) -> Policy {
-        self.data.world.policy(&self.actor)
+        self.data.envs.policy(&self.actor)
     }
 
     fn persist(&mut self, archive: &mut Archive) -> Result<(), Error> {

@@ -4,10 +4,10 @@ mod noise;
 mod normaliser;
 mod replay;
 mod rollout;
-mod world;
+mod vec_env;
 
 pub use noise::{Noise, NoiseKind, NoiseSettings};
 pub use normaliser::Normaliser;
 pub use replay::{Batch, Replay, Transition};
 pub use rollout::Rollout;
-pub use world::World;
+pub use vec_env::VecEnv;

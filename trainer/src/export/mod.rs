@@ -26,7 +26,7 @@ const NEXT_MEMORY: &str = "next_memory";
 /// `action` is the plant's command. Names, bounds, period and history are in its metadata.
 /// A GRU adds the input `memory` and the output `next_memory`.
 ///
-/// The bytes are run by tract on states that the policy visits, and must agree with the network.
+/// The bytes are compiled and run on states that the policy visits, and must agree with the network.
 pub fn export(policy: &Policy, task: &Task) -> Result<Vec<u8>, Error> {
     let mut graph = Graph::default();
     let stack = graph.input("observation", policy.inputs.stack_width());

@@ -15,7 +15,8 @@ const MAX_ONE_HOT: u32 = 1024;
 pub struct Inputs {
     observations: usize,
     frame: usize,
-    history: usize,
+    /// The frames in a stack.
+    pub history: usize,
     /// The columns of a stack that are real numbers.
     pub reals: Vec<usize>,
     /// The column and the value that each flag stands for.

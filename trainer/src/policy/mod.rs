@@ -81,11 +81,6 @@ pub struct Actor<'a> {
 }
 
 impl Actor<'_> {
-    /// What the exported graph would have read at the last step.
-    pub fn stacks(&self) -> &[f32] {
-        &self.stacks
-    }
-
     /// The GRU's state after the last step.
     pub fn memory(&self) -> &[f32] {
         &self.memory.states

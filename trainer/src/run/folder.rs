@@ -1,26 +1,23 @@
 //! A session that keeps its settings, logs, checkpoint, policy and report in a folder.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use haltere_api::OutputFile;
 use haltere_sim::Task;
-use serde::Serialize;
 
 use super::logs::{CSV, EVENTS, Logs};
-use super::{Archive, EVALUATION_SEED, Ending, Session, report};
-use crate::{Algorithm, Error, Settings, Sources, export};
+use super::summary::{Summary, UNSEEN_SEED};
+use super::{Archive, Ending, Session, report};
+use crate::{Error, Settings, Sources, export};
 
 const SETTINGS: &str = "settings.toml";
 const POLICY: &str = "policy.onnx";
 const CHECKPOINT: &str = "checkpoint.bin";
 const REPORT: &str = "report.html";
 const FILES: [&str; 6] = [CHECKPOINT, POLICY, SETTINGS, CSV, EVENTS, REPORT];
-
-/// Episodes that played no part in choosing the best policy.
-pub(super) const UNSEEN_SEED: u64 = EVALUATION_SEED + 1;
 
 /// What to do about a run that is already in the folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,31 +28,6 @@ pub enum Start {
     Overwrite,
     /// Continue it from its checkpoint.
     Resume,
-}
-
-/// How a run went. It is what `--json` prints.
-#[derive(Clone, Debug, Serialize)]
-#[allow(missing_docs)]
-pub struct Summary {
-    pub task: String,
-    pub algorithm: Algorithm,
-    pub seed: u64,
-    pub ending: Ending,
-    pub steps: u64,
-    pub train_seconds: f64,
-    pub cpu_seconds: f64,
-    /// The best policy's evaluation, and the step at which it was made.
-    pub mean_return: f64,
-    pub best_steps: u64,
-    /// Its return and success rate on as many other episodes, which did not help to choose it.
-    pub unseen_return: f64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub success_rate: Option<f64>,
-    /// Those of them that ended disarmed, and why the first did.
-    pub faults: usize,
-    #[serde(skip)]
-    pub fault_note: Option<String>,
-    pub policy: String,
 }
 
 /// A [`Session`] and its folder, which no other run can use meanwhile.
@@ -206,14 +178,8 @@ impl Run {
 
 /// Writes a file so that a kill at any moment leaves either the old one or the new.
 pub fn replace_file(folder: &Path, name: &str, bytes: &[u8]) -> Result<(), Error> {
-    let (path, partial) = (folder.join(name), folder.join(format!(".{name}.partial")));
-    let replace = || -> io::Result<()> {
-        let mut file = File::create(&partial)?;
-        file.write_all(bytes)?;
-        file.sync_data()?;
-        fs::rename(&partial, &path)
-    };
-    replace().map_err(Error::file("write", &path))
+    let path = folder.join(name);
+    OutputFile::replace(&path, bytes).map_err(Error::file("write", &path))
 }
 
 fn lock(folder: &Path) -> Result<File, Error> {

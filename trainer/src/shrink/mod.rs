@@ -3,8 +3,8 @@
 //! Students of growing size each learn by DAgger (Ross et al. 2011): the student drives, and the
 //! teacher says what it would have done in the states that the student reaches.
 
-mod lessons;
-mod school;
+mod dataset;
+mod distiller;
 mod teacher;
 
 use std::time::Instant;
@@ -13,15 +13,15 @@ use haltere_sim::Task;
 use rand::SeedableRng;
 use serde::Serialize;
 
-use self::lessons::Lessons;
-use self::school::School;
+use self::dataset::Dataset;
+use self::distiller::Distiller;
 pub use self::teacher::Teacher;
 use crate::nn::{Activation, Shape};
 use crate::policy::{ActionSpace, Inputs, Policy};
 use crate::run::EVALUATION_SEED;
 use crate::{Algorithm, Error, Random, export};
 
-/// The multiples of the lessons and the updates that are tried in turn.
+/// The multiples of the samples and the updates that are tried in turn.
 const EFFORTS: [usize; 2] = [1, 10];
 const EPISODES: usize = 100;
 
@@ -102,23 +102,23 @@ pub fn shrink(
     let (returns, unseen) =
         ([try_teacher(0)?.mean_return(), try_teacher(1)?.mean_return()], try_teacher(2)?);
     let random = Random::seed_from_u64(goal.seed);
-    let mut school = School {
+    let mut distiller = Distiller {
         task,
         goal,
         teacher,
         teacher_cost: &teacher_cost,
         returns,
         blank,
-        first: Lessons::default(),
+        first: Dataset::default(),
         steps: 0,
         random,
     };
-    school.begin()?;
+    distiller.begin()?;
 
     let mut best = None;
     for &effort in goal.effort.as_ref().map_or(&EFFORTS[..], std::slice::from_ref) {
         if !best.as_ref().is_some_and(|best: &Student| best.kept_return) {
-            school.climb(effort, &mut best, &mut watch)?;
+            distiller.climb(effort, &mut best, &mut watch)?;
         }
     }
     let budgeted = goal.max_cycles.is_some() || goal.max_flash.is_some();
@@ -139,7 +139,7 @@ pub fn shrink(
         fault_note: evaluation.describe_faults(task),
         teacher_cycles: teacher_cost.worst_case_cycles,
         teacher_flash_bytes: teacher_cost.flash_bytes,
-        steps: school.steps,
+        steps: distiller.steps,
         train_seconds: started.elapsed().as_secs_f64(),
         student,
     })

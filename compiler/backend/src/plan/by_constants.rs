@@ -1,6 +1,6 @@
 //! Elementwise operations by constants, as in normalisers and action mappings.
 
-use super::{Dataflow, Plan, Work};
+use super::{Dataflow, Plan};
 use crate::program::{Buffer, Op, Slice, View, positions};
 use haltere_runtime::operator::BinaryOp;
 
@@ -11,18 +11,18 @@ pub(crate) struct ByConstants {
     pub(crate) constants: Vec<f32>,
 }
 
-/// The terms that change no value, in the order of [`Work::Rescale`].
+/// The terms that change no value, in the order of [`Op::Rescale`].
 const NEUTRAL: [f32; 5] = [0.0, 1.0, -0.0, f32::NEG_INFINITY, f32::INFINITY];
 
 impl Plan {
     /// The stage as an operation by constants, if it is one and its source then stays as it is.
     pub(crate) fn by_constants(&self, flow: &Dataflow, stage: usize) -> Option<ByConstants> {
-        let Work::Plain(Op::Binary { a, b, shape, op, .. }) = &self.stages[stage].work else {
+        let Op::Binary { a, b, shape, op, .. } = &self.program.steps[stage].op else {
             return None;
         };
         let commutes = matches!(op, BinaryOp::Add | BinaryOp::Mul | BinaryOp::Min | BinaryOp::Max);
         let (variable, constant, values) =
-            match [a, b].map(|view| &self.buffers[view.start.buffer.0]) {
+            match [a, b].map(|view| &self.program.buffers[view.start.buffer.0]) {
                 [_, Buffer::Constant(values)] => (a, b, values),
                 [Buffer::Constant(values), _] if commutes => (b, a, values),
                 _ => return None,
@@ -41,8 +41,8 @@ impl Plan {
     /// rounds as the separate stages did.
     pub(crate) fn fuse_rescales(&mut self) {
         let flow = Dataflow::new(self);
-        let (mut is_merged, mut fusions) = (vec![false; self.stages.len()], Vec::new());
-        for last in (0..self.stages.len()).rev() {
+        let (mut is_merged, mut fusions) = (vec![false; self.program.steps.len()], Vec::new());
+        for last in (0..self.program.steps.len()).rev() {
             if is_merged[last] {
                 continue;
             }
@@ -55,7 +55,8 @@ impl Plan {
                 else {
                     break;
                 };
-                let is_whole = |&writer: &usize| matches!(&self.stages[writer].work, Work::Plain(op) if op.out_len() == step.source.len);
+                let is_whole =
+                    |&writer: &usize| self.program.steps[writer].op.out_len() == step.source.len;
                 next = flow.private_writer(step.source, false).filter(is_whole);
                 run.push((stage, term, step));
             }
@@ -77,11 +78,11 @@ impl Plan {
             let divides = run.iter().any(|(_, _, step)| step.op == BinaryOp::Div);
             fusions.push((
                 last,
-                Work::Rescale { out: self.stages[last].work.out(), input, terms, divides },
+                Op::Rescale { out: self.program.steps[last].op.out(), input, terms, divides },
             ));
         }
         for (stage, work) in fusions {
-            self.stages[stage].work = work;
+            self.program.steps[stage].op = work;
         }
         self.drop_unused();
     }

@@ -1,4 +1,4 @@
-//! A program on its way to an image: steps that map onto instructions, over buffers.
+//! A program with its ports, rewritten step by step on its way to an image.
 
 mod by_constants;
 mod fuse;
@@ -7,65 +7,12 @@ mod uses;
 pub(crate) use uses::Dataflow;
 
 use crate::Error;
-use crate::program::{Buffer, BufferId, Op, Place, Ports, Program, Slice, View, Weights};
-use haltere_runtime::format::{Encoding, Finish, WeightWidth};
-
-/// The work of one step of a [`Plan`].
-#[derive(Clone, Debug)]
-pub(crate) enum Work {
-    Plain(Op),
-    ReluDense {
-        out: Place,
-        input: Place,
-        layer: Weights,
-    },
-    /// For each value: subtract, scale, add, and the two ends of a clip.
-    Rescale {
-        out: Place,
-        input: Slice,
-        terms: Vec<[f32; 5]>,
-        divides: bool,
-    },
-    Quantize {
-        out: Place,
-        input: Slice,
-        scales: Vec<[f32; 2]>,
-        shift: u32,
-    },
-    IntegerDense {
-        out: Place,
-        input: Slice,
-        layer: IntegerLayer,
-    },
-    Dequantize {
-        out: Place,
-        input: Place,
-        scales: Vec<[f32; 2]>,
-    },
-}
-
-/// An integer layer, packed as the runtime reads it.
-#[derive(Clone, Debug)]
-pub(crate) struct IntegerLayer {
-    pub(crate) words: Vec<u32>,
-    /// An even number.
-    pub(crate) outputs: usize,
-    pub(crate) width: WeightWidth,
-    pub(crate) finish: Finish,
-    pub(crate) table: Vec<u32>,
-    pub(crate) shift: u32,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Stage {
-    pub(crate) label: String,
-    pub(crate) work: Work,
-}
+use crate::program::{Buffer, Op, Place, Ports, Program, Slice, Step, View};
+use haltere_runtime::format::Encoding;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Plan {
-    pub(crate) buffers: Vec<Buffer>,
-    pub(crate) stages: Vec<Stage>,
+    pub(crate) program: Program,
     /// Its observation is a whole buffer that no stage writes: the caller's own slice.
     pub(crate) ports: Ports,
     pub(crate) hidden_encoding: Encoding,
@@ -76,15 +23,14 @@ pub(crate) struct Plan {
 impl Plan {
     pub(crate) fn new(program: &Program, ports: &Ports) -> Result<Self, Error> {
         let mut plan = Self {
-            buffers: program.buffers.clone(),
-            stages: Vec::new(),
+            program: program.without_steps(),
             ports: ports.clone(),
             hidden_encoding: Encoding::Float,
             hidden_step: 1.0,
             integer_action_scale: 1.0,
         };
         for step in &program.steps {
-            plan.push(&step.label, &step.op)?;
+            plan.take_step(&step.label, &step.op)?;
         }
         plan.borrow_observation();
         plan.keep_results_in_scratch();
@@ -92,12 +38,7 @@ impl Plan {
         Ok(plan)
     }
 
-    pub(crate) fn scratch(&mut self, len: usize) -> Place {
-        self.buffers.push(Buffer::Scratch(len));
-        Place { buffer: BufferId(self.buffers.len() - 1), offset: 0 }
-    }
-
-    fn push(&mut self, label: &str, op: &Op) -> Result<(), Error> {
+    fn take_step(&mut self, label: &str, op: &Op) -> Result<(), Error> {
         if op.out_len() == 0 {
             return Ok(());
         }
@@ -109,25 +50,24 @@ impl Plan {
         let work = match op {
             // The runtime asks that the two views' whole extents be apart.
             Op::Copy { out, input, shape } if out.start.buffer == input.start.buffer => {
-                let between = View::contiguous(self.scratch(op.out_len()), shape);
+                let between = View::contiguous(self.program.scratch(op.out_len()), shape);
                 let copy = |out, input| Op::Copy { out, input, shape: shape.clone() };
-                self.push(label, &copy(between.clone(), input.clone()))?;
-                Work::Plain(copy(out.clone(), between))
+                self.take_step(label, &copy(between.clone(), input.clone()))?;
+                copy(out.clone(), between)
             }
-            _ => Work::Plain(op.clone()),
+            _ => op.clone(),
         };
-        self.stages.push(Stage { label: label.into(), work });
+        self.program.push(label, work);
         Ok(())
     }
 
     /// Copies the observation in only if the program treats its buffer as more than that.
     fn borrow_observation(&mut self) {
         let given = self.ports.observation;
-        let is_whole =
-            matches!(self.buffers[given.start.buffer.0], Buffer::Scratch(len) if len == given.len);
+        let is_whole = matches!(self.program.buffers[given.start.buffer.0], Buffer::Scratch(len) if len == given.len);
         if !is_whole || !Dataflow::new(self).writers(given.start).is_empty() {
-            self.ports.observation = self.scratch(given.len).take(given.len);
-            self.stages.insert(0, copy("observation", given.start, self.ports.observation));
+            self.ports.observation = self.program.scratch(given.len).take(given.len);
+            self.program.steps.insert(0, copy("observation", given.start, self.ports.observation));
         }
     }
 
@@ -136,12 +76,12 @@ impl Plan {
         let mut keep = |slice: Slice| {
             let buffer = slice.start.buffer;
             if buffer != self.ports.observation.start.buffer
-                && !matches!(self.buffers[buffer.0], Buffer::Constant(_))
+                && !matches!(self.program.buffers[buffer.0], Buffer::Constant(_))
             {
                 return slice;
             }
-            let out = self.scratch(slice.len);
-            self.stages.push(copy("result", out, slice));
+            let out = self.program.scratch(slice.len);
+            self.program.steps.push(copy("result", out, slice));
             out.take(slice.len)
         };
         let results = (keep(action), hidden.map(&mut keep), preferences.map(&mut keep));
@@ -156,24 +96,24 @@ impl Plan {
     /// Drops every stage that no result depends on, in this step or through state in a later one.
     pub(crate) fn drop_unused(&mut self) {
         let flow = Dataflow::new(self);
-        let mut needed = vec![false; self.stages.len()];
-        let mut seen = vec![false; self.buffers.len()];
+        let mut needed = vec![false; self.program.steps.len()];
+        let mut seen = vec![false; self.program.buffers.len()];
         let mut pending: Vec<Place> = self.results().map(|slice| slice.start).collect();
         while let Some(place) = pending.pop() {
             if !std::mem::replace(&mut seen[place.buffer.0], true) {
                 for &writer in flow.writers(place) {
                     needed[writer] = true;
-                    pending.extend(self.stages[writer].work.reads());
+                    pending.extend(self.program.steps[writer].op.reads());
                 }
             }
         }
         let mut needed = needed.into_iter();
-        self.stages.retain(|_| needed.next() == Some(true));
+        self.program.steps.retain(|_| needed.next() == Some(true));
     }
 }
 
-fn copy(label: &str, out: Place, input: Slice) -> Stage {
+fn copy(label: &str, out: Place, input: Slice) -> Step {
     let shape = vec![input.len];
     let (out, input) = (View::contiguous(out, &shape), View::contiguous(input.start, &shape));
-    Stage { label: label.into(), work: Work::Plain(Op::Copy { out, input, shape }) }
+    Step { label: label.into(), op: Op::Copy { out, input, shape } }
 }

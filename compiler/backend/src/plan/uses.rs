@@ -1,6 +1,6 @@
 //! Which stages read and write each buffer.
 
-use super::{Plan, Work};
+use super::Plan;
 use crate::program::{Buffer, Op, Place, Slice};
 
 impl Op {
@@ -17,42 +17,43 @@ impl Op {
             }
             Self::Reduce { outer, inner, .. } => outer * inner,
             Self::Lookup { width, indices, .. } => width * indices.len,
+            Self::ReluDense { layer, .. } => layer.outputs(),
+            Self::Rescale { input, .. } | Self::Quantize { input, .. } => input.len,
+            Self::IntegerDense { layer, .. } => layer.outputs,
+            Self::Dequantize { scales, .. } => scales.len(),
         }
     }
-}
 
-impl Work {
     pub(crate) fn reads(&self) -> Vec<Place> {
         match self {
-            Self::Plain(op) => match op {
-                Op::Dense { input, .. } | Op::Reduce { input, .. } => vec![*input],
-                Op::Conv { input, .. } | Op::Copy { input, .. } => vec![input.start],
-                Op::Curve { input, .. } | Op::Unary { input, .. } => vec![input.start],
-                Op::MatMul { a, b, .. } | Op::Binary { a, b, .. } => vec![a.start, b.start],
-                Op::Select { condition, a, b, .. } => vec![condition.start, a.start, b.start],
-                Op::Lookup { table, indices, .. } => vec![*table, indices.start],
-            },
-            Self::ReluDense { input, .. } | Self::Dequantize { input, .. } => vec![*input],
-            Self::Rescale { input, .. }
+            Self::Dense { input, .. }
+            | Self::Reduce { input, .. }
+            | Self::ReluDense { input, .. }
+            | Self::Dequantize { input, .. } => vec![*input],
+            Self::Conv { input, .. } | Self::Copy { input, .. } => vec![input.start],
+            Self::Curve { input, .. }
+            | Self::Unary { input, .. }
+            | Self::Rescale { input, .. }
             | Self::Quantize { input, .. }
             | Self::IntegerDense { input, .. } => vec![input.start],
+            Self::MatMul { a, b, .. } | Self::Binary { a, b, .. } => vec![a.start, b.start],
+            Self::Select { condition, a, b, .. } => vec![condition.start, a.start, b.start],
+            Self::Lookup { table, indices, .. } => vec![*table, indices.start],
         }
     }
 
     pub(crate) fn out(&self) -> Place {
         match self {
-            Self::Plain(Op::Copy { out, .. }) => out.start,
-            Self::Plain(
-                Op::Dense { out, .. }
-                | Op::Conv { out, .. }
-                | Op::MatMul { out, .. }
-                | Op::Curve { out, .. }
-                | Op::Unary { out, .. }
-                | Op::Binary { out, .. }
-                | Op::Select { out, .. }
-                | Op::Reduce { out, .. }
-                | Op::Lookup { out, .. },
-            )
+            Self::Copy { out, .. } => out.start,
+            Self::Dense { out, .. }
+            | Self::Conv { out, .. }
+            | Self::MatMul { out, .. }
+            | Self::Curve { out, .. }
+            | Self::Unary { out, .. }
+            | Self::Binary { out, .. }
+            | Self::Select { out, .. }
+            | Self::Reduce { out, .. }
+            | Self::Lookup { out, .. }
             | Self::ReluDense { out, .. }
             | Self::Rescale { out, .. }
             | Self::Quantize { out, .. }
@@ -65,7 +66,7 @@ impl Work {
     pub(crate) fn temporary_len(&self) -> usize {
         match self {
             Self::ReluDense { layer, .. } => 2 * layer.inputs(),
-            Self::Plain(Op::Conv { layer, .. }) => layer.inputs(),
+            Self::Conv { layer, .. } => layer.inputs(),
             _ => 0,
         }
     }
@@ -73,7 +74,7 @@ impl Work {
     /// Its input and output, if it is a layer that runs once a step.
     pub(crate) fn as_layer(&self) -> Option<(Slice, Slice)> {
         match self {
-            Self::Plain(Op::Dense { out, input, rows: 1, layer }) => {
+            Self::Dense { out, input, rows: 1, layer } => {
                 Some((input.take(layer.inputs()), out.take(layer.outputs())))
             }
             _ => None,
@@ -90,11 +91,11 @@ pub(crate) struct Dataflow<'a> {
 
 impl<'a> Dataflow<'a> {
     pub(crate) fn new(plan: &'a Plan) -> Self {
-        let none = vec![Vec::new(); plan.buffers.len()];
+        let none = vec![Vec::new(); plan.program.buffers.len()];
         let mut flow = Self { plan, readers: none.clone(), writers: none };
-        for (index, stage) in plan.stages.iter().enumerate() {
-            flow.writers[stage.work.out().buffer.0].push(index);
-            for place in stage.work.reads() {
+        for (index, stage) in plan.program.steps.iter().enumerate() {
+            flow.writers[stage.op.out().buffer.0].push(index);
+            for place in stage.op.reads() {
                 flow.readers[place.buffer.0].push(index);
             }
         }
@@ -116,7 +117,7 @@ impl<'a> Dataflow<'a> {
     pub(crate) fn private_writer(&self, slice: Slice, or_hidden: bool) -> Option<usize> {
         let (buffer, ports) = (slice.start.buffer, &self.plan.ports);
         let is_whole =
-            matches!(self.plan.buffers[buffer.0], Buffer::Scratch(len) if len == slice.len);
+            matches!(self.plan.program.buffers[buffer.0], Buffer::Scratch(len) if len == slice.len);
         let results = self.plan.results().filter(|result| result.start.buffer == buffer).count();
         let is_free = results == usize::from(or_hidden && ports.hidden == Some(slice));
         match (self.writers(slice.start), self.readers[buffer.0].as_slice()) {

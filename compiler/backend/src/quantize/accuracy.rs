@@ -1,4 +1,7 @@
-//! What quantisation costs in accuracy.
+//! What quantization costs in accuracy.
+
+use haltere_runtime::Range;
+use serde::Serialize;
 
 use crate::{Error, Runner};
 
@@ -14,17 +17,50 @@ pub enum Replay {
     SharedState,
 }
 
-/// The largest difference between two policies over `rows`, relative to the root mean square of
-/// the reference's output. For a discrete policy, the output is the scores behind its choice.
-pub fn worst_error(
+/// How a candidate differs from its reference.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Comparison {
+    /// How many observations the two were compared on.
+    pub rows: usize,
+    /// The worst error of an output, as a share of the root mean square of the reference's. For a
+    /// discrete policy, the outputs are the scores behind its choice.
+    pub worst_error: f32,
+    /// The worst error of an action, in its own unit.
+    pub worst_action_error: f32,
+    /// In how many rows a discrete policy made another choice.
+    pub changed_choices: Option<usize>,
+    /// In how many the candidate went past its calibration.
+    pub saturated_rows: usize,
+}
+
+impl Comparison {
+    /// The rows of both, with the worse of each error.
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            rows: self.rows + other.rows,
+            worst_error: std::cmp::max_by(self.worst_error, other.worst_error, f32::total_cmp),
+            worst_action_error: self.worst_action_error.max(other.worst_action_error),
+            changed_choices: self.changed_choices.zip(other.changed_choices).map(|(a, b)| a + b),
+            saturated_rows: self.saturated_rows + other.saturated_rows,
+        }
+    }
+}
+
+/// Replays `rows` through two policies.
+pub fn compare(
     reference: &mut Runner,
     candidate: &mut Runner,
     rows: &[f32],
     episode_starts: &[usize],
     replay: Replay,
-) -> Result<f32, Error> {
+) -> Result<Comparison, Error> {
+    let (width, actions) =
+        (reference.image().observations().len(), reference.image().actions().len());
+    let is_discrete = !reference.preferences().is_empty();
+    let mut found = Comparison { changed_choices: is_discrete.then_some(0), ..Default::default() };
+    let (mut want, mut got) = (vec![0.0; actions], vec![0.0; actions]);
     let (mut worst, mut squares, mut count) = (0f64, 0.0, 0);
-    for (row, observation) in rows.chunks(reference.image().observations().len()).enumerate() {
+    for (row, observation) in rows.chunks(width).enumerate() {
         if row == 0 || episode_starts.binary_search(&row).is_ok() {
             reference.reset();
             candidate.reset();
@@ -32,25 +68,30 @@ pub fn worst_error(
         if replay == Replay::SharedState {
             candidate.copy_state(reference);
         }
-        let (want, got) =
-            (output(reference, observation, row)?, output(candidate, observation, row)?);
+        let range =
+            reference.step(observation, &mut want).and(candidate.step(observation, &mut got));
+        let range = range.map_err(|fault| Error::CalibrationFault { row, fault })?;
+        found.rows += 1;
+        found.saturated_rows += usize::from(range == Range::Saturated);
+        found.changed_choices.iter_mut().for_each(|count| *count += usize::from(want != got));
+        let errors = want.iter().zip(&got).map(|(want, got)| (want - got).abs());
+        found.worst_action_error = errors.fold(found.worst_action_error, f32::max);
+
+        let (want, got) = match is_discrete {
+            true => (reference.preferences(), candidate.preferences()),
+            false => (&want[..], &got[..]),
+        };
         // A masked score says nothing about the scale of the others, and would hide their errors.
         let best = reference.preferences().iter().copied().fold(f32::NEG_INFINITY, f32::max);
         let masked_from = best - MASK_DEPTH * best.abs().max(1.0);
-        for (&want, got) in want.iter().zip(got).filter(|(want, _)| **want > masked_from) {
+        for (&want, &got) in want.iter().zip(got).filter(|(want, _)| **want > masked_from) {
             let (want, got) = (f64::from(want), f64::from(got));
             (worst, squares, count) =
                 (worst.max((want - got).abs()), squares + want * want, count + 1);
         }
     }
-    Ok(if worst == 0.0 { 0.0 } else { (worst / (squares / f64::from(count)).sqrt()) as f32 })
-}
-
-/// A step's scores, or its action if it has none.
-fn output(runner: &mut Runner, observation: &[f32], row: usize) -> Result<Vec<f32>, Error> {
-    let mut action = vec![0.0; runner.image().actions().len()];
-    runner
-        .step(observation, &mut action)
-        .map_err(|fault| Error::CalibrationFault { row, fault })?;
-    Ok(if runner.preferences().is_empty() { action } else { runner.preferences().to_vec() })
+    if worst > 0.0 {
+        found.worst_error = (worst / (squares / f64::from(count)).sqrt()) as f32;
+    }
+    Ok(found)
 }

@@ -106,7 +106,9 @@ impl Calibration {
                 .chain(&seen.outputs.overall())
                 .all(|end| end.is_finite())
             {
-                return Err(Error::Unquantisable { label: plan.stages[*index].label.clone() });
+                return Err(Error::Unquantizable {
+                    label: plan.program.steps[*index].label.clone(),
+                });
             }
         }
         Ok(Self {

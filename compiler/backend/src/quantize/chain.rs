@@ -5,8 +5,8 @@ use super::calibrate::Calibration;
 use super::input;
 use super::layer::{self, Activation, Fixed, Next};
 use crate::Error;
-use crate::plan::{Dataflow, Plan, Stage, Work};
-use crate::program::{Op, Place, Slice};
+use crate::plan::{Dataflow, Plan};
+use crate::program::{Op, Place, Slice, Step};
 use haltere_runtime::format::layout::integer_input_lead;
 use haltere_runtime::format::{Encoding, WeightWidth};
 use haltere_runtime::operator::UnaryOp;
@@ -27,17 +27,13 @@ pub(super) fn rewrite(
 ) -> Result<Plan, Error> {
     let flow = Dataflow::new(plan);
     let links: HashMap<usize, Link> =
-        (0..plan.stages.len()).filter_map(|stage| link_to(plan, &flow, stage)).collect();
-    let mut rewritten = Plan {
-        stages: Vec::new(),
-        buffers: plan.buffers.clone(),
-        ports: plan.ports.clone(),
-        ..*plan
-    };
+        (0..plan.program.steps.len()).filter_map(|stage| link_to(plan, &flow, stage)).collect();
+    let mut rewritten =
+        Plan { program: plan.program.without_steps(), ports: plan.ports.clone(), ..*plan };
     let mut integer_inputs: HashMap<usize, (Slice, Fixed)> = HashMap::new();
-    for (index, stage) in plan.stages.iter().enumerate() {
-        let Work::Plain(Op::Dense { out, input, rows: 1, layer: weights }) = &stage.work else {
-            rewritten.stages.push(stage.clone());
+    for (index, stage) in plan.program.steps.iter().enumerate() {
+        let Op::Dense { out, input, rows: 1, layer: weights } = &stage.op else {
+            rewritten.program.steps.push(stage.clone());
             continue;
         };
         let seen = &calibration.layers[&index];
@@ -48,7 +44,7 @@ pub(super) fn rewrite(
             let entry = input::convert(plan, &flow, floats, &seen.inputs, bits);
             let integers = integer_buffer(&mut rewritten, floats.len);
             let (scales, shift) = (entry.scales, entry.shift);
-            works.push(Work::Quantize { out: integers.start, input: entry.source, scales, shift });
+            works.push(Op::Quantize { out: integers.start, input: entry.source, scales, shift });
             (integers, entry.fixed)
         });
         let link = links.get(&index);
@@ -56,26 +52,27 @@ pub(super) fn rewrite(
             activation: link.activation,
             bits: layer::input_bits(weights.outputs(), width(link.stage)),
         });
-        let quantised = layer::quantize(weights, &fixed, seen, width(index), next)
-            .ok_or_else(|| Error::Unquantisable { label: stage.label.clone() })?;
-        let layer = quantised.layer;
-        if let Some((link, fixed)) = link.zip(quantised.output) {
+        let quantized = layer::quantize(weights, &fixed, seen, width(index), next)
+            .ok_or_else(|| Error::Unquantizable { label: stage.label.clone() })?;
+        let layer = quantized.layer;
+        if let Some((link, fixed)) = link.zip(quantized.output) {
             let integers = integer_buffer(&mut rewritten, weights.outputs());
             if plan.ports.hidden == Some(link.activated) {
                 rewritten.ports.hidden = Some(integers.start.take(weights.outputs()));
                 (rewritten.hidden_encoding, rewritten.hidden_step) =
                     (Encoding::Integer, fixed.steps[0] as f32);
             }
-            works.push(Work::IntegerDense { out: integers.start, input, layer });
+            works.push(Op::IntegerDense { out: integers.start, input, layer });
             integer_inputs.insert(link.stage, (integers, fixed));
         } else {
-            let sums = rewritten.scratch(layer.outputs);
-            works.push(Work::IntegerDense { out: sums, input, layer });
-            works.push(Work::Dequantize { out: *out, input: sums, scales: quantised.sum_scales });
+            let sums = rewritten.program.scratch(layer.outputs);
+            works.push(Op::IntegerDense { out: sums, input, layer });
+            works.push(Op::Dequantize { out: *out, input: sums, scales: quantized.sum_scales });
         }
         rewritten
-            .stages
-            .extend(works.into_iter().map(|work| Stage { label: stage.label.clone(), work }));
+            .program
+            .steps
+            .extend(works.into_iter().map(|op| Step { label: stage.label.clone(), op }));
     }
     rewritten.drop_unused();
     Ok(rewritten)
@@ -83,14 +80,14 @@ pub(super) fn rewrite(
 
 /// The layer that feeds the one at `stage` through an activation, and that link.
 fn link_to(plan: &Plan, flow: &Dataflow, stage: usize) -> Option<(usize, Link)> {
-    let (activated, _) = plan.stages[stage].work.as_layer()?;
-    let (sums, activation) = match plan.stages[flow.private_writer(activated, true)?].work {
-        Work::Plain(Op::Unary { input, op: UnaryOp::Relu, .. }) => (input, Activation::Relu),
-        Work::Plain(Op::Curve { input, curve, .. }) => (input, Activation::Curve(curve)),
+    let (activated, _) = plan.program.steps[stage].op.as_layer()?;
+    let (sums, activation) = match plan.program.steps[flow.private_writer(activated, true)?].op {
+        Op::Unary { input, op: UnaryOp::Relu, .. } => (input, Activation::Relu),
+        Op::Curve { input, curve, .. } => (input, Activation::Curve(curve)),
         _ => return None,
     };
     let before = flow.private_writer(sums, false)?;
-    let (_, written) = plan.stages[before].work.as_layer()?;
+    let (_, written) = plan.program.steps[before].op.as_layer()?;
     (written == sums && sums.len == activated.len)
         .then_some((before, Link { stage, activation, activated }))
 }
@@ -99,6 +96,6 @@ fn link_to(plan: &Plan, flow: &Dataflow, stage: usize) -> Option<(usize, Link)> 
 fn integer_buffer(plan: &mut Plan, values: usize) -> Slice {
     let pairs = values.div_ceil(2);
     let lead = integer_input_lead(pairs as u32) as usize;
-    let start: Place = plan.scratch(lead + pairs);
+    let start: Place = plan.program.scratch(lead + pairs);
     start.skip(lead).take(pairs)
 }

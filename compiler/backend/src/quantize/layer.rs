@@ -4,7 +4,7 @@ use super::calibrate::Seen;
 use super::rounding::{self, Lattice};
 use super::{HEADROOM, table};
 use crate::pack::{self, IntegerRow};
-use crate::plan::IntegerLayer;
+use crate::program::IntegerLayer;
 use crate::program::{Curve, Weights};
 use haltere_runtime::format::layout::{FIXED_RELU_BITS, FIXED_RELU_SHIFT};
 use haltere_runtime::format::{Finish, WeightWidth};
@@ -30,7 +30,7 @@ pub(super) struct Next {
     pub(super) bits: u32,
 }
 
-pub(super) struct Quantised {
+pub(super) struct Quantized {
     pub(super) layer: IntegerLayer,
     /// With a next layer: what the outputs mean.
     pub(super) output: Option<Fixed>,
@@ -75,7 +75,7 @@ pub(super) fn quantize(
     seen: &Seen,
     width: WeightWidth,
     next: Option<Next>,
-) -> Option<Quantised> {
+) -> Option<Quantized> {
     let rows = rows(layer, input, width, next.is_some());
     let ending = ending(&rows, seen, width, next);
     let means: Vec<f64> = (seen.mean_input().iter().zip(&input.zeros).zip(&input.steps))
@@ -112,7 +112,7 @@ pub(super) fn quantize(
     }
     let outputs = layer.outputs();
     sum_scales.truncate(outputs);
-    Some(Quantised {
+    Some(Quantized {
         layer: IntegerLayer {
             words: pack::integer_layer(&integers, width),
             outputs: integers.len(),

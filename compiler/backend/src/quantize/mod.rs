@@ -13,7 +13,7 @@ mod table;
 use crate::allocate::{Reuse, allocate};
 use crate::plan::Plan;
 use crate::{Description, Error, Options, Precision, write};
-pub use accuracy::{Replay, worst_error};
+pub use accuracy::{Comparison, Replay, compare};
 use calibrate::Calibration;
 pub use coverage::Coverage;
 use haltere_runtime::format::WeightWidth;
@@ -32,9 +32,9 @@ pub(crate) fn quantize(
     let with_bytes = |narrow: &BTreeSet<usize>| {
         let width =
             |stage| if narrow.contains(&stage) { WeightWidth::I8 } else { WeightWidth::I16 };
-        let mut quantised = chain::rewrite(plan, &calibration, width)?;
-        quantised.integer_action_scale = calibration.integer_action_scale(description);
-        Ok::<_, Error>(quantised)
+        let mut quantized = chain::rewrite(plan, &calibration, width)?;
+        quantized.integer_action_scale = calibration.integer_action_scale(description);
+        Ok::<_, Error>(quantized)
     };
     if options.precision != Precision::I8 {
         return with_bytes(&BTreeSet::new());
@@ -43,13 +43,8 @@ pub(crate) fn quantize(
         |plan: &Plan| write::untested_runner(plan, &allocate(plan, Reuse::Yes), description);
     let mut reference = runner(plan)?;
     let mut error = |plan: &Plan| {
-        worst_error(
-            &mut reference,
-            &mut runner(plan)?,
-            rows,
-            options.episode_starts,
-            Replay::OwnState,
-        )
+        compare(&mut reference, &mut runner(plan)?, rows, options.episode_starts, Replay::OwnState)
+            .map(|found| found.worst_error)
     };
     let mut narrow: BTreeSet<usize> = calibration.layers.keys().copied().collect();
     let mut best = with_bytes(&narrow)?;

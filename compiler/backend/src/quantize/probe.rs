@@ -27,9 +27,9 @@ impl<'a> Probe<'a> {
 
     /// Each layer's stage, input and output, in the order that they run.
     pub(super) fn layers(&self) -> Vec<(usize, Slice, Slice)> {
-        let stages = self.plan.stages.iter().enumerate();
-        let layer = |(index, stage): (_, &crate::plan::Stage)| {
-            stage.work.as_layer().map(|(input, out)| (index, input, out))
+        let stages = self.plan.program.steps.iter().enumerate();
+        let layer = |(index, stage): (_, &crate::program::Step)| {
+            stage.op.as_layer().map(|(input, out)| (index, input, out))
         };
         stages.filter_map(layer).collect()
     }
@@ -50,13 +50,13 @@ impl<'a> Probe<'a> {
 
     /// What it held before, if it is state.
     pub(super) fn earlier_values(&self, slice: Slice) -> Option<&[f32]> {
-        let is_state = matches!(self.plan.buffers[slice.start.buffer.0], Buffer::State(_));
+        let is_state = matches!(self.plan.program.buffers[slice.start.buffer.0], Buffer::State(_));
         is_state.then(|| self.read(slice, &self.before))
     }
 
     fn read<'s>(&'s self, slice: Slice, scratch: &'s [f32]) -> &'s [f32] {
         let buffer = slice.start.buffer;
-        let whole = match &self.plan.buffers[buffer.0] {
+        let whole = match &self.plan.program.buffers[buffer.0] {
             _ if buffer == self.plan.ports.observation.start.buffer => &self.observation,
             Buffer::Constant(values) => values,
             _ => &scratch[self.allocation.buffers[buffer.0]..],

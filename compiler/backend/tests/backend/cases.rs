@@ -120,10 +120,10 @@ impl Case {
     }
 
     pub fn image(&self) -> Vec<u8> {
-        self.quantised(Precision::F32, &[])
+        self.quantized(Precision::F32, &[])
     }
 
-    pub fn quantised(&self, precision: Precision, calibration: &[f32]) -> Vec<u8> {
+    pub fn quantized(&self, precision: Precision, calibration: &[f32]) -> Vec<u8> {
         self.assembled(&Options { precision, calibration, ..Options::default() })
     }
 

@@ -87,7 +87,7 @@ fn an_altered_image_with_a_good_checksum_is_refused_or_stays_in_its_memory() {
     let mut images: Vec<_> = cases::each_operator(&mut random).iter().map(Case::image).collect();
     for precision in [Precision::F32, Precision::I16, Precision::I8].repeat(6) {
         let case = cases::any_network(&mut random, 20);
-        images.push(case.quantised(precision, &case.rows(&mut random, 32)));
+        images.push(case.quantized(precision, &case.rows(&mut random, 32)));
     }
     let (tries, mut ran) = (60_000, 0);
     for _ in 0..tries {

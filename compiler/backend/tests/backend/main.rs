@@ -5,6 +5,6 @@ mod curves;
 mod emulated;
 mod loading;
 mod operators;
-mod quantised;
+mod quantized;
 mod reference;
 mod stepping;

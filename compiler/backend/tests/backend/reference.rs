@@ -124,6 +124,11 @@ impl<'a> Reference<'a> {
                     }),
                 )
             }
+            Op::ReluDense { .. }
+            | Op::Rescale { .. }
+            | Op::Quantize { .. }
+            | Op::IntegerDense { .. }
+            | Op::Dequantize { .. } => unreachable!("only the backend makes these"),
             Op::Copy { out, input, shape } => {
                 let moved: Vec<_> = indices(shape)
                     .iter()

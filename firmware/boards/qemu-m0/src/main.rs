@@ -23,8 +23,9 @@ registers! {
 /// It only wakes the core: no handler runs.
 const UART_IRQ: u32 = 1 << 2;
 
-const POLICIES: Slots = Slots { start: 0, slot_len: 54 << 10 };
-const LEARNED: Slots = Slots { start: POLICIES.end(), slot_len: 10 << 10 };
+const BOARD: &haltere_boards::Board = haltere_boards::named("qemu-m0");
+const POLICIES: Slots = Slots { start: 0, slot_len: BOARD.slots.policy_bytes };
+const LEARNED: Slots = Slots { start: POLICIES.end(), slot_len: BOARD.slots.learned_bytes };
 
 struct Uart {
     sending: bool,
@@ -75,7 +76,7 @@ fn main() -> ! {
     static mut MEMORY: [f32; 1280] = [0.0; _];
     static mut LINK: [u8; link_buffer_len(512)] = [0; _];
     let mut uart = Uart::new();
-    let mut config = Config::new("qemu:m0", POLICIES);
+    let mut config = Config::new(BOARD.device, POLICIES);
     (config.learned, config.simulated) = (LEARNED, true);
     let Ok(mut agent) = Agent::new(config, kept_on_host(flash::Flash), MEMORY, LINK) else {
         haltere_qemu::stop()

@@ -31,9 +31,9 @@ const UART_IRQ: u32 = 1;
 const ALARM_IRQ: u32 = 1 << 8;
 const TICKS_PER_US: u32 = 25;
 
-const FLASH_BASE: usize = 0x2100_0000;
-const POLICIES: Slots = Slots { start: 0, slot_len: 4 << 20 };
-const LEARNED: Slots = Slots { start: POLICIES.end(), slot_len: 512 << 10 };
+const BOARD: &haltere_boards::Board = haltere_boards::named("qemu-m4");
+const POLICIES: Slots = Slots { start: 0, slot_len: BOARD.slots.policy_bytes };
+const LEARNED: Slots = Slots { start: POLICIES.end(), slot_len: BOARD.slots.learned_bytes };
 
 /// The board's parts.
 pub struct Board<F> {
@@ -66,8 +66,8 @@ pub fn take() -> Option<Board<impl MappedFlash>> {
 
     let words = LEARNED.end() as usize / size_of::<u32>();
     // SAFETY: the linker places nothing in the PSRAM, and this runs once.
-    let memory = unsafe { core::slice::from_raw_parts_mut(FLASH_BASE as *mut u32, words) };
-    let mut config = Config::new("qemu:m4", POLICIES);
+    let memory = unsafe { core::slice::from_raw_parts_mut(BOARD.slots.address as *mut u32, words) };
+    let mut config = Config::new(BOARD.device, POLICIES);
     (config.learned, config.simulated) = (LEARNED, true);
     config.reset_cause = Some(haltere_cortex_m::take_crash().unwrap_or(ResetCause::PowerOn));
     Some(Board {

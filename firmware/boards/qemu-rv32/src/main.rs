@@ -19,9 +19,9 @@ registers! {
 const RX_READY: u8 = 1;
 const TX_EMPTY: u8 = 1 << 5;
 
-const FLASH_BASE: usize = 0x8100_0000;
-const POLICIES: Slots = Slots { start: 0, slot_len: 4 << 20 };
-const LEARNED: Slots = Slots { start: POLICIES.end(), slot_len: 512 << 10 };
+const BOARD: &haltere_boards::Board = haltere_boards::named("qemu-rv32");
+const POLICIES: Slots = Slots { start: 0, slot_len: BOARD.slots.policy_bytes };
+const LEARNED: Slots = Slots { start: POLICIES.end(), slot_len: BOARD.slots.learned_bytes };
 
 struct Uart;
 
@@ -61,9 +61,9 @@ fn main() -> ! {
     let (mut memory, mut link) = ([0.0; 128 << 10], [0; link_buffer_len(16 << 10)]);
     let words = LEARNED.end() as usize / size_of::<u32>();
     // SAFETY: the linker places nothing there, and this runs once.
-    let slots = unsafe { core::slice::from_raw_parts_mut(FLASH_BASE as *mut u32, words) };
+    let slots = unsafe { core::slice::from_raw_parts_mut(BOARD.slots.address as *mut u32, words) };
     let mut uart = Uart::new();
-    let mut config = Config::new("qemu:rv32", POLICIES);
+    let mut config = Config::new(BOARD.device, POLICIES);
     (config.learned, config.simulated) = (LEARNED, true);
     let flash = kept_on_host(RamFlash::new(slots));
     let Ok(mut agent) = Agent::new(config, flash, &mut memory, &mut link) else {

@@ -31,8 +31,9 @@ const CORE_MHZ: u32 = 168;
 const TIMER_MHZ: u32 = 84;
 const WAKE_PERIOD_US: u32 = 1000;
 
-const POLICIES: Slots = Slots { start: 0, slot_len: 2 * flash::SECTOR_LEN };
-const LEARNED: Slots = Slots { start: POLICIES.end(), slot_len: flash::SECTOR_LEN };
+const BOARD: &haltere_boards::Board = haltere_boards::named("stm32f4");
+const POLICIES: Slots = Slots { start: 0, slot_len: BOARD.slots.policy_bytes };
+const LEARNED: Slots = Slots { start: POLICIES.end(), slot_len: BOARD.slots.learned_bytes };
 
 /// The datasheet allows 100 µs a word. Checking is taken as 48 cycles a byte, with wait states.
 const SPEED: Speed = Speed { program_ns_per_byte: 26_000, check_ns_per_byte: 48_000 / CORE_MHZ };

@@ -1,7 +1,8 @@
-//! Everything about a learner, as data that can be sent to a device or stored there.
+//! Everything about a learner, as data.
 
 mod check;
 mod defaults;
+mod record;
 
 use heapless::Vec;
 use serde::{Deserialize, Serialize};
@@ -15,8 +16,6 @@ pub const MAX_HEADS: usize = 12;
 
 /// Everything about a learner. Start from [`from_scratch`](Self::from_scratch) or
 /// [`adapting`](Self::adapting), and change what you need.
-///
-/// Saved state holds this in `postcard`, so a change to it is a new format version.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     /// The name of the task, which tells a host what the columns of a log are. It may be empty.

@@ -65,6 +65,15 @@ fn the_first_format_still_opens() {
     let mut memory = vec![0.0; saved.ring_len()];
     assert_eq!(saved.ring(&mut memory).unwrap().get(5).unwrap().observation, [0.5]);
     assert_eq!(restored(&settings(), VERSION_1), Ok(0.5));
+
+    let state = SavedState::open(VERSION_1).unwrap();
+    assert_eq!((state.kind, state.version), (Kind::TemporalDifference, 1));
+    let mut memory = crate::memory(&saved.settings);
+    let mut learner = Learner::new(&saved.settings, &mut memory).unwrap();
+    learner.restore(VERSION_1).unwrap();
+    // All but the trial under way, which a restart drops.
+    let again = save(&learner, 64);
+    assert_eq!((&again[..28], &again[156..]), (&VERSION_1[..28], &VERSION_1[156..]));
 }
 
 #[test]
@@ -89,6 +98,8 @@ fn cut_or_newer_state_is_refused() {
     }
     let newer = [b"HLRN\x02", &VERSION_1[5..]].concat();
     assert_eq!(restored(&settings(), &newer), Err(Error::NewerFormat { version: 2 }));
+    let other_kind = [b"HLRN\x01\x01", &VERSION_1[6..]].concat();
+    assert!(matches!(SavedState::open(&other_kind), Err(Error::NewerFormat { .. })));
 }
 
 #[test]

@@ -3,10 +3,10 @@
 mod chart;
 mod paths;
 
+use haltere_api::chart::{BLUE, ORANGE};
 use html_escape::encode_text;
 
-use self::chart::{BLUE, ORANGE};
-use super::folder::UNSEEN_SEED;
+use super::summary::UNSEEN_SEED;
 use super::{Ending, Metric, Session, Summary};
 use crate::Error;
 

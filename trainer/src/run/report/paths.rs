@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use haltere_api::chart::{BLUE, GREY, Line, ORANGE};
 use haltere_sim::{Location, SUCCESS, Task, episode_seed, rollout};
 use html_escape::encode_text;
-use plotters::style::{BLACK, Color};
 
-use super::chart::{BLUE, Line, ORANGE, map};
+use super::chart::map;
 use crate::Error;
 use crate::policy::Policy;
-use crate::run::folder::UNSEEN_SEED;
+use crate::run::summary::UNSEEN_SEED;
 
 const EPISODES: u64 = 24;
 
@@ -24,22 +24,22 @@ pub fn section(task: &Task, policy: &Policy) -> Result<String, Error> {
             return Ok(String::new());
         }
         let colour = if episode.verdict.is_none_or(|it| it == SUCCESS) { BLUE } else { ORANGE };
-        paths.push((path, colour.mix(0.7).stroke_width(1), 1));
+        paths.push((path, colour, true));
         if let Some(verdict) = episode.verdict {
             *verdicts.entry(verdict).or_default() += 1;
         }
     }
     let flies = paths.iter().flat_map(|(path, ..)| path).any(|&[_, _, up]| up != 0.0);
 
-    let landmarks = task.landmarks().iter().map(|line| {
-        (line.iter().copied().filter(is_finite).collect(), BLACK.mix(0.6).stroke_width(2), 0)
-    });
+    let landmarks = task
+        .landmarks()
+        .iter()
+        .map(|line| (line.iter().copied().filter(is_finite).collect(), GREY, false));
     paths.extend(landmarks);
     let view = |title, vertical: usize, label| {
-        let lines = paths.iter().map(|&(ref path, style, dots)| Line {
-            points: path.iter().map(|place| (place[0], place[vertical])).collect(),
-            style,
-            dots,
+        let lines = paths.iter().map(|&(ref path, colour, is_faint)| {
+            let points = path.iter().map(|place| (place[0], place[vertical])).collect();
+            Line { is_faint, dots: is_faint.into(), ..Line::new(points, colour) }
         });
         map(title, ["east (m)", label], &lines.collect::<Vec<_>>())
     };

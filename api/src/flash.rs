@@ -1,0 +1,88 @@
+//! Storing a policy on a device, and returning to the last one.
+
+use haltere_agent::Refusal;
+use haltere_device::Device;
+use haltere_runtime::{LoadError, Mapping};
+
+use crate::arm::note_firmware_rate;
+use crate::watch::note;
+use crate::{Policy, Result, Watch};
+
+/// How a stored policy may be replaced.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct FlashOptions {
+    /// Whether a policy that states its names may take over an armed robot.
+    pub while_armed: bool,
+}
+
+/// The policy that a device now holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stored {
+    /// Its image's id.
+    pub id: u32,
+    /// Its length.
+    pub flash_bytes: u32,
+    /// The longest that the device can store.
+    pub slot_bytes: u32,
+    /// Whether an earlier policy is still there.
+    pub can_roll_back: bool,
+}
+
+/// Stores `policy`. After any error, the device has the old one or this one.
+///
+/// One that was compiled for a task must first pass [`Policy::mean_return`].
+pub fn flash(
+    device: &mut Device,
+    policy: &Policy,
+    options: FlashOptions,
+    mut watch: impl Watch,
+) -> Result<Stored> {
+    if let Some(compiled) = &policy.compiled
+        && let Some(mean_return) = policy.mean_return()?.filter(|_| compiled.is_mapping_guessed())
+    {
+        note(&mut watch, &format!("mean return with that mapping: {mean_return:.1}"));
+    }
+    let image = policy.image();
+    // The device would refuse it too, but only after the upload.
+    if image.mapping() == Mapping::Raw {
+        return Err(Refusal::from(LoadError::Raw).into());
+    }
+    match options.while_armed {
+        true => device.flash_while_armed(image.bytes()),
+        false => device.flash(image.bytes()),
+    }?;
+    if !image.names_stated() && device.status()?.control.is_some() {
+        note(
+            &mut watch,
+            "the policy states no names, so only its counts were checked, not its order",
+        );
+    }
+    stored(device, Some(image.period_us().is_some()), watch)
+}
+
+/// Returns to the policy that was stored before this one.
+pub fn roll_back(device: &mut Device, options: FlashOptions, watch: impl Watch) -> Result<Stored> {
+    if options.while_armed { device.roll_back_while_armed() } else { device.roll_back() }?;
+    stored(device, None, watch)
+}
+
+fn stored(
+    device: &mut Device,
+    states_period: Option<bool>,
+    mut watch: impl Watch,
+) -> Result<Stored> {
+    let (slot_bytes, details) = (device.info().slot_bytes, device.details()?);
+    let status = device.status()?;
+    let states_period = states_period.or(details.map(|it| it.policy_period_us.is_some()));
+    if let Some(control) = status.control.filter(|_| states_period == Some(false)) {
+        match details.map_or(Some(control.period_us), |it| it.firmware_period_us) {
+            Some(period_us) => note_firmware_rate(period_us, &mut watch),
+            None => note(
+                &mut watch,
+                "neither the policy nor the firmware states a period, so it cannot be armed",
+            ),
+        }
+    }
+    let (id, flash_bytes) = status.stored.ok_or(Refusal::NoPolicy)??;
+    Ok(Stored { id, flash_bytes, slot_bytes, can_roll_back: status.can_roll_back })
+}

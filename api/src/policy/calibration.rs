@@ -1,0 +1,86 @@
+//! The observations that quantization is fitted to and checked on.
+
+use std::path::Path;
+
+use haltere_backend::{Coverage, Runner};
+use haltere_runtime::Image;
+use haltere_sim::{Observations, Task, visited_observations};
+
+use crate::Result;
+use crate::table::{Matching, Rows};
+
+/// Rollouts are kept apart: one set calibrates, one measures the error, and seed 0 the return.
+/// Extremes come from how episodes start, so calibration needs many.
+pub const CALIBRATION: Rollouts = Rollouts { seed: 1, episodes: 200, most_values: 4_000_000 };
+/// For when the held-out episodes go further than those.
+pub const WIDER_CALIBRATION: Rollouts =
+    Rollouts { seed: 1, episodes: 2000, most_values: 24_000_000 };
+pub const HELD_OUT: Rollouts = Rollouts { seed: 2, episodes: 20, most_values: 400_000 };
+/// Fewer rows than this say little about a range.
+const LEAST_ROWS: usize = 32;
+const SPREAD_ROWS: usize = 256;
+/// A log is cut into this many stretches, of which every fourth is held out. Its neighbours would
+/// give a single row away.
+const STRETCHES: usize = 16;
+
+/// The rows of a file, as one episode.
+pub fn read(path: &Path, image: &Image, matching: Matching) -> Result<Observations> {
+    let (mut rows, mut values) = (Rows::open(path, image, matching)?, Vec::new());
+    while let Some(row) = rows.next_row()? {
+        values.extend(row);
+    }
+    Ok(Observations { values, episode_starts: vec![0] })
+}
+
+/// A log's rows to calibrate on, and those to judge on.
+pub fn split(log: &[f32], width: usize) -> Result<[Observations; 2]> {
+    let count = log.len() / width;
+    if count < LEAST_ROWS {
+        let problem =
+            refusal!("calibration needs at least {LEAST_ROWS} rows, and the file has {count}");
+        return Err(problem.with_hint("record more of what the robot meets, or add --env TASK"));
+    }
+    let mut parts = [Observations::default(), Observations::default()];
+    let start = |stretch: usize| stretch * count / STRETCHES * width;
+    for first in (0..STRETCHES).step_by(4) {
+        append(&mut parts[0], &log[start(first)..start(first + 3)], width);
+        append(&mut parts[1], &log[start(first + 3)..start(first + 4)], width);
+    }
+    Ok(parts)
+}
+
+/// Adds `rows` as an episode.
+fn append(to: &mut Observations, rows: &[f32], width: usize) {
+    to.episode_starts.push(to.values.len() / width);
+    to.values.extend(rows);
+}
+
+/// These `rows`, and more that reach over what the policy itself expects.
+pub fn widened(rows: &Observations, coverage: &Coverage, width: usize) -> Observations {
+    let mut wider = rows.clone();
+    append(&mut wider, &coverage.spread_rows(rows, 0..SPREAD_ROWS), width);
+    append(&mut wider, &coverage.extreme_rows(), width);
+    wider
+}
+
+/// Other such rows than [`widened`] adds.
+pub fn unseen(rows: &Observations, coverage: &Coverage) -> Observations {
+    let values = coverage.spread_rows(rows, SPREAD_ROWS..2 * SPREAD_ROWS);
+    Observations { values, episode_starts: vec![0] }
+}
+
+pub struct Rollouts {
+    seed: u64,
+    episodes: usize,
+    /// There are fewer episodes if they could pass this many numbers, which bounds the time.
+    most_values: usize,
+}
+
+impl Rollouts {
+    pub fn run(&self, task: &Task, policy: &mut Runner) -> Result<Observations> {
+        let width = task.interface().observations.len();
+        let episodes =
+            (self.most_values / (task.time_limit() as usize * width)).clamp(5, self.episodes);
+        Ok(visited_observations(task, policy, episodes, self.seed)?)
+    }
+}
