@@ -322,6 +322,35 @@ fn cmake_compiles_a_policy_again_when_its_spec_is_edited() {
 }
 
 #[test]
+fn the_c_in_the_manual_compiles() {
+    let sandbox = with_images();
+    sandbox.ok(&["compile", &in_project("models/pendulum/policy.onnx"), "-o", "pendulum.h"]);
+    let pages = std::fs::read_dir(in_project("docs")).unwrap().map(|page| page.unwrap().path());
+    let pages = pages.chain([in_project("README.md").into()]);
+    let text: String = pages.filter_map(|page| std::fs::read_to_string(page).ok()).collect();
+    let snippets: Vec<_> =
+        text.split("```c\n").skip(1).flat_map(|it| it.split("```").next()).collect();
+    assert!(!snippets.is_empty());
+    for snippet in snippets {
+        let given = "float *observation, float *action, uint32_t sampled_us, uint32_t now_us";
+        sandbox.write(
+            "snippet.c",
+            format!("#include \"robot.h\"\nvoid run({given}) {{\n{snippet}}}\n"),
+        );
+        let mut compiler = Command::new("arm-none-eabi-gcc");
+        compiler.args(["-std=c11", "-fsyntax-only", "-Wall", "-Werror", "-Wno-unused-variable"]);
+        for folder in [
+            in_project("firmware/c/include").into(),
+            in_project("firmware/c/example").into(),
+            sandbox.path(""),
+        ] {
+            compiler.arg("-I").arg(folder);
+        }
+        succeed(compiler.arg(sandbox.path("snippet.c")));
+    }
+}
+
+#[test]
 fn the_c_example_gives_the_bits_that_rust_does() {
     let sandbox = with_images();
     let folder = configure(&sandbox, in_project("firmware/c/example"));

@@ -7,7 +7,8 @@ use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
 /// The crates that others build on, and that are quick to build.
-const LIGHT_LIBRARIES: [&str; 10] = [
+const LIGHT_LIBRARIES: [&str; 11] = [
+    "boards",
     "runtime",
     "learn",
     "control",
@@ -19,6 +20,8 @@ const LIGHT_LIBRARIES: [&str; 10] = [
     "libtorch",
     "train-arguments",
 ];
+/// Those that need tract or libtorch.
+const HEAVY_LIBRARIES: [&str; 3] = ["compiler", "api", "train"];
 
 const START_HERE: &str = "Put bin on your PATH, keep source beside it, and run `haltere doctor`.
 The manual starts at source/docs/install.md and source/README.md.
@@ -79,19 +82,20 @@ fn package(sh: &Shell, source: &Path) -> Result<()> {
     let _inside = sh.push_dir(source);
     let light = &LIGHT_LIBRARIES.map(|name| format!("--package=haltere-{name}"));
     cmd!(sh, "cargo package --quiet --target-dir {folder} {light...}").run()?;
-    let heavy = ["--no-verify", "--package=haltere-compiler", "--package=haltere-train"];
-    cmd!(sh, "cargo package --quiet --target-dir {folder} {light...} {heavy...}").run()?;
+    let heavy = HEAVY_LIBRARIES.map(|name| format!("--package=haltere-{name}"));
+    cmd!(sh, "cargo package --quiet --target-dir {folder} --no-verify {light...} {heavy...}")
+        .run()?;
     check_heavy_packages(sh, &folder.join("package"), &target)
 }
 
-/// Cargo's own check of the compiler's and the trainer's packages would build tract and libtorch's
+/// Cargo's own check of the heavy packages would build tract and libtorch's
 /// bindings again, unoptimised. This one uses what `target` holds already.
 fn check_heavy_packages(sh: &Shell, packages: &Path, target: &Path) -> Result<()> {
     let unpacked = sh.create_temp_dir()?;
     let _inside = sh.push_dir(unpacked.path());
     let folder = |name: &str| format!("haltere-{name}-{}", env!("CARGO_PKG_VERSION"));
     let mut patches = Vec::new();
-    for name in LIGHT_LIBRARIES.into_iter().chain(["compiler", "train"]) {
+    for name in LIGHT_LIBRARIES.into_iter().chain(HEAVY_LIBRARIES) {
         let package = packages.join(format!("{}.crate", folder(name)));
         cmd!(sh, "tar -xzf {package}").quiet().run()?;
         patches.push(format!("--config=patch.crates-io.haltere-{name}.path='{}'", folder(name)));

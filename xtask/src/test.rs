@@ -1,19 +1,16 @@
 //! Lints and tests: the whole of CI.
 
 use anyhow::{Result, ensure};
+use haltere_boards::BOARDS;
 use xshell::{Shell, cmd};
 
 use crate::firmware::{self, M0, M4, RV32};
 use crate::setup::PYTHON;
 
-/// Each crate of the firmware's workspace that is not only a dependency, by target.
-const FIRMWARE: [(&str, &[&str]); 4] = [
-    (M4, &["qemu-m4", "stm32f4", "no-panic", "balance", "c"]),
-    // Apart, because it has its own panic handler.
-    (M4, &["bench"]),
-    (M0, &["qemu-m0"]),
-    (RV32, &["qemu-rv32"]),
-];
+/// The crates of the firmware's workspace that are neither a board nor only a dependency. A list
+/// shares one panic handler.
+const FIRMWARE: [(&str, &[&str]); 3] =
+    [(M4, &["no-panic", "balance", "c"]), (M4, &["bench"]), (RV32, &["no-panic"])];
 
 pub fn run(sh: &Shell) -> Result<()> {
     lint_rust(sh)?;
@@ -21,7 +18,42 @@ pub fn run(sh: &Shell) -> Result<()> {
     check_c_header(sh)?;
     prove_no_panic(sh)?;
     cmd!(sh, "cargo test --release --workspace --no-fail-fast").run()?;
+    test_lightly_optimised(sh)?;
+    run_miri(sh)?;
     check_released(sh)
+}
+
+/// Many a user's debug profile is this one, and rustc 1.95 once miscompiled the learner under it.
+fn test_lightly_optimised(sh: &Shell) -> Result<()> {
+    let crates = ["--package=haltere-runtime", "--package=haltere-learn"];
+    let test = cmd!(sh, "cargo test --quiet --tests {crates...} --target-dir target/opt-1");
+    Ok(test.env("CARGO_PROFILE_DEV_OPT_LEVEL", "1").env("CARGO_INCREMENTAL", "1").run()?)
+}
+
+/// Miri reaches every operator's portable kernel, and the agent's use of memory. It cannot run assembly.
+fn run_miri(sh: &Shell) -> Result<()> {
+    let succeeds =
+        |command: xshell::Cmd| command.quiet().ignore_stdout().ignore_stderr().run().is_ok();
+    if !cmd!(sh, "rustup toolchain list").read().is_ok_and(|list| list.contains("nightly-")) {
+        eprintln!(
+            "skipped Miri, as there is no nightly toolchain: `rustup toolchain install nightly`"
+        );
+        return Ok(());
+    }
+    if !succeeds(cmd!(sh, "rustup component add --toolchain nightly miri rust-src")) {
+        eprintln!(
+            "skipped Miri, as `rustup component add --toolchain nightly miri rust-src` failed"
+        );
+        return Ok(());
+    }
+    for tests in [
+        &["--package=haltere-runtime", "--test=stored_images"][..],
+        &["--package=haltere-agent", "--test=agent", "memory::"],
+    ] {
+        cmd!(sh, "rustup run nightly cargo miri test --quiet --target-dir target/miri {tests...}")
+            .run()?;
+    }
+    Ok(())
 }
 
 /// What users stored and wrote with a release is kept beside the project, as it is large.
@@ -40,7 +72,8 @@ fn lint_rust(sh: &Shell) -> Result<()> {
     }
     let deny = ["--", "--deny", "warnings"];
     cmd!(sh, "cargo clippy --release --workspace --all-targets {deny...}").run()?;
-    for (target, crates) in FIRMWARE {
+    let boards = BOARDS.iter().map(|board| (board.target, std::slice::from_ref(&board.name)));
+    for (target, crates) in boards.chain(FIRMWARE) {
         let packages = crates.iter().map(|name| format!("--package=haltere-{name}"));
         firmware::cargo(sh, "clippy", target).args(packages).args(deny).run()?;
     }
@@ -73,7 +106,7 @@ fn check_c_header(sh: &Shell) -> Result<()> {
 /// The proof must link for every core, and must stop linking once a panic is put in.
 fn prove_no_panic(sh: &Shell) -> Result<()> {
     let build = |target| firmware::cargo(sh, "build", target).arg("--package=haltere-no-panic");
-    for target in [M4, M0] {
+    for target in [M4, M0, RV32] {
         build(target).run()?;
     }
     let output = build(M4).arg("--features=can-panic").ignore_status().output()?;

@@ -47,7 +47,7 @@ pub enum Part {
 /// Installs whichever of `parts` is missing.
 pub fn ensure(sh: &Shell, parts: &[Part]) -> Result<()> {
     parts.iter().try_for_each(|part| match part {
-        Part::Targets => targets::install(sh, targets::BARE_METAL),
+        Part::Targets => targets::install(sh, &targets::bare_metal()),
         Part::ArmLinux => {
             system::install(sh, system::ARM_LINUX)?;
             targets::install(sh, targets::ARM_LINUX)

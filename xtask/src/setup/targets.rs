@@ -6,34 +6,43 @@ use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
 use super::{announce, cache, conda_install};
-use crate::firmware::{M0, M4, M33, RV32};
+use crate::firmware::M33;
 
-/// The firmware's.
-pub const BARE_METAL: &[&str] = &[M4, M0, M33, RV32];
 /// For the test of the NEON kernels.
 pub const ARM_LINUX: &[&str] = &["aarch64-unknown-linux-gnu"];
 
-/// Installs each of `targets` that the toolchain lacks.
+/// The boards', and one more that the kernels are tested on.
+pub fn bare_metal() -> Vec<&'static str> {
+    haltere_boards::BOARDS.iter().map(|board| board.target).chain([M33]).collect()
+}
+
+/// Installs each of `targets` that the toolchain lacks. One that rustup cannot fetch is built into
+/// haltere's cache, and the commands that `sh` runs are told where it is.
 pub fn install(sh: &Shell, targets: &[&str]) -> Result<()> {
-    let sysroot = PathBuf::from(cmd!(sh, "rustc --print sysroot").read()?);
+    let toolchain = PathBuf::from(cmd!(sh, "rustc --print sysroot").read()?);
+    let banner = cmd!(sh, "rustc --version").read()?;
+    let cached = cache()?.join("sysroots").join(banner.replace(['(', ')'], "").replace(' ', "-"));
     let mut rustup_works = true;
     for &target in targets {
-        let folder = sysroot.join("lib/rustlib").join(target).join("lib");
-        if libraries(sh, &folder, "libcore-").next().is_some() {
+        let folder = |sysroot: &Path| sysroot.join("lib/rustlib").join(target).join("lib");
+        let is_in = |sysroot| libraries(sh, &folder(sysroot), "libcore-").next().is_some();
+        if is_in(&toolchain) {
             continue;
         }
-        announce(&format!("the Rust target {target}"), "12 to 30 MB");
-        rustup_works = rustup_works
-            && cmd!(sh, "rustup target add {target}")
-                .env("RUSTUP_MAX_RETRIES", "0")
-                .quiet()
-                .ignore_stderr()
-                .run()
-                .is_ok();
-        if !rustup_works {
+        let variable = format!("CARGO_TARGET_{}_RUSTFLAGS", target.replace(['-', '.'], "_"));
+        let (variable, flag) = (variable.to_uppercase(), format!("--sysroot={}", cached.display()));
+        if !is_in(&cached) {
+            announce(&format!("the Rust target {target}"), "12 to 30 MB");
+            let add = cmd!(sh, "rustup target add {target}").env("RUSTUP_MAX_RETRIES", "0");
+            rustup_works = rustup_works && add.quiet().ignore_stderr().run().is_ok();
+            if rustup_works {
+                continue;
+            }
             eprintln!("rustup cannot fetch it, so it is built from source (a minute or two)");
-            build_core(sh, &sysroot, target, &folder)?;
+            build_core(sh, &toolchain, target, &folder(&cached))?;
         }
+        eprintln!("setup: to use {target} outside `cargo xtask`: export {variable}={flag}");
+        sh.set_var(variable, flag);
     }
     Ok(())
 }
@@ -62,7 +71,7 @@ fn library_source(sh: &Shell, sysroot: &Path) -> Result<PathBuf> {
     Ok(prefix.join(LIBRARY))
 }
 
-/// Builds `core`, or `std` for Linux, through an empty crate and copies it into `folder`, where stable cargo finds it.
+/// Builds `core`, or `std` for Linux, through an empty crate and copies it into `folder`.
 fn build_core(sh: &Shell, sysroot: &Path, target: &str, folder: &Path) -> Result<()> {
     let source = library_source(sh, sysroot)?;
     let project = sh.create_temp_dir()?;

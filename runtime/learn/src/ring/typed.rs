@@ -1,7 +1,7 @@
 //! A ring whose states and actions are Rust types.
 
 use haltere_runtime::Outcome;
-use heapless::HistoryBuf;
+use heapless::Vec;
 use rand_core::Rng;
 
 use super::NStep;
@@ -33,7 +33,11 @@ pub struct Transition<S, A> {
 /// assert_eq!(ring.n_step(0, 5, 0.9).map(|sum| sum.discount), Some(0.0));
 /// ```
 #[derive(Debug)]
-pub struct TransitionRing<S, A, const N: usize>(HistoryBuf<Transition<S, A>, N>);
+pub struct TransitionRing<S, A, const N: usize> {
+    // Not `HistoryBuf`, whose indexing can panic as far as the compiler can tell.
+    transitions: Vec<Transition<S, A>, N>,
+    oldest: usize,
+}
 
 impl<S, A, const N: usize> Default for TransitionRing<S, A, N> {
     fn default() -> Self {
@@ -44,38 +48,44 @@ impl<S, A, const N: usize> Default for TransitionRing<S, A, N> {
 impl<S, A, const N: usize> TransitionRing<S, A, N> {
     /// An empty ring. A capacity of zero does not compile.
     pub const fn new() -> Self {
-        Self(HistoryBuf::new())
+        const { assert!(N > 0, "a ring holds at least one transition") };
+        Self { transitions: Vec::new(), oldest: 0 }
     }
 
     /// Adds the newest transition.
     pub fn push(&mut self, transition: Transition<S, A>) {
-        self.0.write(transition);
+        if let Err(transition) = self.transitions.push(transition)
+            && let Some(oldest) = self.transitions.get_mut(self.oldest)
+        {
+            *oldest = transition;
+            self.oldest = (self.oldest + 1) % N;
+        }
     }
 
     /// How many it holds.
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.transitions.len()
     }
 
     /// Whether it holds none.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.transitions.is_empty()
     }
 
     /// Forgets them all.
     pub fn clear(&mut self) {
-        self.0.clear();
+        self.transitions.clear();
+        self.oldest = 0;
     }
 
     /// The transition at `index`, counted from the oldest. Constant time.
     pub fn get(&self, index: usize) -> Option<&Transition<S, A>> {
-        let (older, newer) = self.0.as_slices();
-        older.get(index).or_else(|| newer.get(index - older.len()))
+        (index < self.len()).then(|| self.transitions.get((self.oldest + index) % N))?
     }
 
     /// From the oldest to the newest.
     pub fn iter(&self) -> impl Iterator<Item = &Transition<S, A>> {
-        self.0.oldest_ordered()
+        (0..self.len()).filter_map(|index| self.get(index))
     }
 
     /// The index of a transition, each as likely as the others. Constant time.
