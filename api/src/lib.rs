@@ -4,14 +4,14 @@
 //! state. The command, and any other interface, is a thin layer over this.
 //!
 //! ```
-//! use haltere_api::{CompileOptions, DeviceName, RunOptions, Storage, Task};
+//! use haltere_api::{CompileOptions, DeviceName, RunOptions, Storage, Task, quietly};
 //!
 //! # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../models/pendulum/policy.onnx");
 //! let task = Task::new("Pendulum-v1", &["mass=1.1"])?;
-//! let policy = haltere_api::compile(path, &CompileOptions::default(), Some(&task))?;
+//! let policy = haltere_api::compile(path, &CompileOptions::default(), Some(&task), quietly)?;
 //! let mut device = haltere_api::connect(&DeviceName::Host, &Storage::Temporary)?;
 //! let options = RunOptions::default();
-//! let report = haltere_api::run(&mut device, Some(&policy), &task, options, haltere_api::quietly)?;
+//! let report = haltere_api::run(&mut device, Some(&policy), &task, options, quietly)?;
 //! assert!(report.evaluation.mean_return() > -200.0 && report.evaluation.faults() == 0);
 //! # Ok::<(), haltere_api::Error>(())
 //! ```

@@ -97,6 +97,7 @@ pub fn run(
     RunOptions { episodes, seed }: RunOptions,
     mut watch: impl Watch,
 ) -> Result<RunReport> {
+    check_episodes(episodes)?;
     let copy = device.select(policy.map(|policy| policy.image().bytes()))?;
     let image = Image::verify(copy.bytes())?;
     let task = within_firmware(fitted(&image, task)?, device, &mut watch)?;
@@ -122,4 +123,8 @@ pub fn run(
         saturated_steps,
         worst_step_cycles: device.status()?.worst_step_cycles,
     })
+}
+
+pub(crate) fn check_episodes(episodes: u32) -> Result<()> {
+    (episodes > 0).then_some(()).ok_or_else(|| refusal!("a mean return needs at least one episode"))
 }

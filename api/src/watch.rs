@@ -10,7 +10,7 @@ use crate::{Error, ErrorKind, Result};
 pub enum Event<'a> {
     /// What was chosen or found.
     Note(&'a str),
-    /// How far the work is, in episodes or steps.
+    /// How far the work is, in episodes, steps or stages.
     #[allow(missing_docs)]
     Progress { done: u64, total: u64 },
 }

@@ -12,7 +12,8 @@ const PENDULUM: &str = "../models/pendulum/policy.onnx";
 
 fn pendulum() -> (Task, Policy) {
     let task = Task::new("Pendulum-v1", &[] as &[&str]).unwrap();
-    let policy = haltere_api::compile(PENDULUM, &CompileOptions::default(), Some(&task)).unwrap();
+    let policy =
+        haltere_api::compile(PENDULUM, &CompileOptions::default(), Some(&task), quietly).unwrap();
     (task, policy)
 }
 
@@ -62,6 +63,22 @@ fn progress_is_heard_and_can_stop_a_call() {
     assert_eq!(stopped.err().unwrap().kind(), ErrorKind::Cancelled);
     assert!(heard.last().is_some_and(|&(done, total)| done < 1000 && total == 1000), "{heard:?}");
     haltere_api::run(&mut device, Some(&policy), &task, RunOptions::default(), quietly).unwrap();
+}
+
+#[test]
+fn options_that_make_no_sense_are_refused() {
+    let ((task, policy), device) = (pendulum(), &mut connect("host"));
+    let no_episodes = RunOptions { episodes: 0, seed: 0 };
+    let refused = haltere_api::run(device, Some(&policy), &task, no_episodes, quietly);
+    assert_eq!(refused.err().unwrap().kind(), ErrorKind::Input);
+    let usual = || haltere_api::LearnOptions::new(10);
+    for options in [
+        haltere_api::LearnOptions { episodes: 0, ..usual() },
+        haltere_api::LearnOptions { from_scratch: true, ..usual() },
+    ] {
+        let refused = haltere_api::learn(device, Some(&policy), &task, &options, quietly);
+        assert_eq!(refused.err().unwrap().kind(), ErrorKind::Input);
+    }
 }
 
 /// Held at one angle. Each step pays the torque, and the fifth ends it.

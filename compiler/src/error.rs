@@ -3,7 +3,8 @@
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
-use crate::onnx::NEWEST_OPSET;
+/// A later opset may give an operator another meaning, and no test has compared those.
+pub const NEWEST_OPSET: i64 = 29;
 
 use haltere_backend::Error as Backend;
 

@@ -94,7 +94,11 @@ fn files_as_people_save_them_give_the_same_actions() {
         "Run 7\n\ncos_theta;sin_theta;theta_dot;\n1;0;0,5;\n0,6;−0,8;-1,25;\n",
         "cos_theta\tsin_theta\ttheta_dot\n\"1\"\t 0 \t5E-1\n+.6\t-0.8\t-1.25\n",
         "# cos_theta sin_theta theta_dot\n1.0e+00  0.0e+00 5.0e-01\n# a remark\n 6.0e-01 -8.0e-01 -1.25e+00\n",
-        "```csv\na,,b,c\n1,,0,0.5\n0.6,,-0.8,-1.25\n```\n",
+        "```csv\ncos_theta,,sin_theta,theta_dot\n1,,0,0.5\n0.6,,-0.8,-1.25\n```\n",
+        "\"theta_dot\n(rad/s)\",\"cos_theta\n(-)\",\"sin_theta\n(-)\"\n0.5,1,0\n-1.25,0.6,-0.8\n",
+        "PID gains: 1.0 0.5 0.1\n5\" prop\ncos_theta,sin_theta,theta_dot [rad s^-1]\n1,0,0.5\n0.6,-0.8,-1.25\n",
+        "# cos_theta, sin_theta, theta_dot\ntheta_dot,cos_theta,sin_theta\n<dbl>,f64,int16\n0.5,1,0\n-1.25,0.6,-0.8\n",
+        "# columns: theta_dot cos_theta sin_theta\n0.5,1,0\n-1.25,0.6,-0.8\n",
         ",0,1,2\n0,1,0,0.5\n1,0.6,-0.8,-1.25\n",
         "obs_2,obs_0,obs_1\n0.5,1,0\nobs_2,obs_0,obs_1\n-1.25,0.6,-0.8\n",
         "obs_2,obs_0,obs_1\nrad/s,-,-\n0.5,1,0\n-1.25,0.6,-0.8\n",
@@ -117,28 +121,43 @@ fn files_as_people_save_them_give_the_same_actions() {
 #[test]
 fn bad_or_ambiguous_files_are_refused_with_the_cause() {
     let sandbox = pendulum();
-    let cases: [(&str, &[&str]); 25] = [
+    let cases: [(&str, &[&str]); 37] = [
         ("t,cos_theta,sin_theta,theta_dot\n0,1,0,0.5\n#1,0,1,7\n", &["line 3", "comment or data"]),
         ("cos_theta,sin_theta,theta_dot\n1,0,0.5\n#NAME?,0,1\n", &["line 3", "not a number"]),
         (
             "# cos_theta sin_theta theta_dot\n1 0 0.5\n# theta_dot cos_theta sin_theta\n0.5 1 0\n",
             &["line 3", "another order"],
         ),
-        (",cos,sin\n0,1,0\n", &["2 columns", "3 are expected"]),
+        (",obs_0,obs_1\n0,1,0\n", &["2 columns", "3 are expected"]),
+        ("a,b,c\n1,0,0.5\n", &["\"cos_theta\"", "--by-position"]),
+        ("# speed x y\n0.5 1 0\n", &["\"cos_theta\"", "--by-position"]),
+        ("cos_theta,sin_theta,theta_dot (rpm)\n1,0,30\n", &["rpm", "rad/s"]),
+        ("cos_theta,sin_theta,theta_dot\n-,-,deg/s\n1,0,30\n", &["deg/s", "rad/s"]),
         ("cos_theta,sin_theta,theta_dot (deg/s)\n1,0,30\n", &["deg/s", "convert", "rad/s"]),
         ("cos_theta,sin_theta,theta_dot [°/s]\n1,0,30\n", &["convert"]),
         ("1,0,0.5\n\n1,0\n", &["line 3", "2 columns", "3 are expected"]),
         ("1,0,0.5,7\n", &["line 1", "4 columns", "3 are expected"]),
-        ("a,b\n1,0\n", &["2 columns", "3 are expected"]),
+        ("x0,x1\n1,0\n", &["2 columns", "3 are expected"]),
         ("1,zero,0.5\n1,0,0.5\n", &["line 1", "column 2", "\"zero\" is not a number"]),
-        ("a,b,c\n1,,0.5\n", &["line 2", "column 2 (b)", "empty"]),
-        ("a,b,c\nNA,NA,NA\n1,0,0.5\n", &["line 2", "\"NA\""]),
+        ("x0,x1,x2\n1,,0.5\n", &["line 2", "column 2 (x1)", "empty"]),
+        ("x0,x1,x2\nNA,NA,NA\n1,0,0.5\n", &["line 2", "\"NA\""]),
         ("theta_dot,x,y\n0.5,1,0\n", &["\"cos_theta\"", "hint: "]),
+        ("cos_theta,sin_theta,\"theta_dot\n(deg/s)\"\n1,0,30\n", &["deg/s"]),
+        ("cos_theta,sin_theta,\"theta_dot\n(rad/s)\"\n1,0,x\n", &["line 3"]),
+        ("# theta_dot (rad/s) cos sin\n0.5 1 0\n", &["\"cos_theta\""]),
+        ("speed cos sin\n0.5,1,0\n", &["\"cos_theta\""]),
+        ("9,0,0.5\ncos_theta,sin_theta,theta_dot\n1,0,0.5\n", &["line 2", "below rows"]),
+        (
+            &format!("{CLEAN}cos_theta,sin_theta,theta_dot (deg/s)\n1,0,30\n"),
+            &["line 4", "other units"],
+        ),
+        ("# cos_theta,sin_theta,theta_dot\n# -,-,deg/s\n1,0,30\n", &["deg/s"]),
+        ("cos_theta,sin_theta,theta_dot (int16 counts)\n1,0,30\n", &["counts"]),
         ("1;0;1.250\n", &["decimals or thousands"]),
         ("0,1,2\n1,0,0.5\n", &["header or data"]),
         ("", &["no rows"]),
         ("id,cos_theta,sin_theta,theta_dot\n#1,1,0,0.5\n", &["no rows"]),
-        ("a,b,c\n1 V,0 V,5 V\n1 V,0 V,5 V\n", &["line 2"]),
+        ("cos_theta,sin_theta,theta_dot\n1 V,0 V,5 V\n1 V,0 V,5 V\n", &["line 2"]),
         ("cos_theta,sin_theta,theta_dot\nx,y,z\n", &["line 2", "\"x\" is not a number"]),
         ("cos_theta,sin_theta,theta_dot\n1,x\n1,0,0.5\n", &["line 2", "2 columns"]),
         ("1,x\n1,0,0.5\n", &["line 1", "2 columns"]),
@@ -153,6 +172,18 @@ fn bad_or_ambiguous_files_are_refused_with_the_cause() {
     for (text, expected) in cases {
         sandbox.write("rows.csv", text);
         sandbox.fails(&INFER, expected);
+    }
+}
+
+#[test]
+fn positions_are_taken_only_when_asked_for() {
+    let sandbox = pendulum();
+    sandbox.write("rows.csv", CLEAN);
+    let expected = sandbox.ok(&INFER);
+    for header in ["a,b,c", "cos,sin,speed (rpm)", "cos_theta,sin_theta,theta_dot [1/s]"] {
+        sandbox.write("rows.csv", format!("{header}\n1,0,0.5\n0.6,-0.8,-1.25\n"));
+        sandbox.fails(&INFER, &["theta"]);
+        assert_eq!(sandbox.ok(&[&INFER[..], &["--by-position"]].concat()), expected, "{header}");
     }
 }
 

@@ -23,6 +23,7 @@ pub mod experience;
 mod export;
 pub mod nn;
 pub mod policy;
+pub mod progress;
 pub mod run;
 pub mod settings;
 pub mod shrink;

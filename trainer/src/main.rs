@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::Parser;
 use haltere_sim::Task;
-use haltere_train::run::Metric;
+use haltere_train::progress::Metric;
 use haltere_train::{Ending, Error, Run, Session, Sources, Start, Summary};
 use haltere_train_arguments::{Shrink, Train};
 use indicatif::{ProgressBar, ProgressStyle};

@@ -20,6 +20,7 @@ use self::training::Plan;
 pub use self::training::{Episode, Training};
 use crate::connect::within_firmware;
 use crate::policy::fitted;
+use crate::run::check_episodes;
 use crate::watch::note;
 use crate::{Context, Error, Policy, Result, Watch};
 
@@ -96,6 +97,11 @@ pub fn learn(
     mut watch: impl Watch,
 ) -> Result<LearnReport> {
     let LearnOptions { steps, seed, resume, stop_at, .. } = *options;
+    check_episodes(options.episodes)?;
+    if options.from_scratch && policy.is_some() {
+        return Err(refusal!("learning from scratch takes no policy"))
+            .hint("leave one of the two out");
+    }
     let saved = resume.then(|| saved_state(device)).transpose()?;
     let saved = saved.as_deref().map(Saved::parse).transpose()?;
     let from_scratch =

@@ -18,6 +18,7 @@ use haltere_sim::{Evaluation, Task};
 
 pub use self::quantize::Check;
 use crate::table::Matching;
+use crate::watch::{Watch, note, progress};
 use crate::{Context, Error, ErrorKind, OutputFile, Result};
 
 /// More than the compiler can write, so that a wrong file is not read to its end.
@@ -71,14 +72,19 @@ pub(crate) struct Trial {
 }
 
 /// The policy at `path`, once it has passed every check: against tract, against `f32` if it is
-/// quantized, and in closed loop if there is a task.
+/// quantized, and in closed loop if there is a task. Its progress counts two stages.
 pub fn compile(
     path: impl AsRef<Path>,
     options: &CompileOptions,
     task: Option<&Task>,
+    mut watch: impl Watch,
 ) -> Result<Policy> {
+    progress(&mut watch, 0, 2)?;
     let policy = Policy::open(path, options, task)?;
+    policy.notes().iter().for_each(|text| note(&mut watch, text));
+    progress(&mut watch, 1, 2)?;
     policy.mean_return()?;
+    progress(&mut watch, 2, 2)?;
     Ok(policy)
 }
 

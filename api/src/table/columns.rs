@@ -17,14 +17,16 @@ pub enum Matching {
 }
 
 /// Under a header, these are types and no units.
-const TYPES: [&str; 8] = ["float", "double", "int", "f32", "f64", "number", "real", "bool"];
+const TYPES: [&str; 10] =
+    ["float", "double", "dbl", "int", "integer", "f", "number", "numeric", "real", "bool"];
 /// Other spellings of a unit, longest first.
-const SPELLINGS: [(&[&str], &str); 6] = [
+const SPELLINGS: [(&[&str], &str); 7] = [
     (&["radians", "radian"], "rad"),
     (&["degrees", "degree", "°"], "deg"),
     (&["seconds", "second", "sec"], "s"),
     (&["metres", "meters", "metre", "meter"], "m"),
     (&[" per "], "/"),
+    (&[" s^-1", " s-1", " s⁻¹", "·s⁻¹"], "/s"),
     (&["²"], "2"),
 ];
 
@@ -136,7 +138,7 @@ pub fn check_unit(headings: &[Vec<String>], column: usize, channel: &Channel) ->
     let bracketed = cells.next().filter(|heading| *heading != name).map(|it| split_unit(it).1);
     let is_other = |theirs: &&str| {
         let theirs = spelled(theirs);
-        let is_type = TYPES.iter().any(|it| theirs.starts_with(it));
+        let is_type = TYPES.contains(&theirs.trim_end_matches(|it: char| it.is_ascii_digit()));
         !theirs.is_empty() && !is_type && !ours.is_empty() && theirs != spelled(ours)
     };
     match bracketed.into_iter().chain(cells).find(is_other) {

@@ -36,9 +36,16 @@ pub fn is_comment(text: &str) -> bool {
     text.starts_with("```") || (text.starts_with('#') && !looks_numeric(first_cell))
 }
 
-/// A line's cells, without empty ones at the end. NumPy writes its header as a comment.
+/// A line's cells, without empty ones at the end. NumPy writes its header as a comment, and people
+/// put `columns: ` before it.
 pub fn split(line: &str, separator: u8) -> Vec<String> {
-    let line = if is_comment(line) { line.trim_start_matches('#') } else { line };
+    let line = match line.trim_start_matches('#') {
+        _ if !is_comment(line) => line,
+        text => text
+            .split_once(": ")
+            .filter(|(word, _)| word.trim().chars().all(char::is_alphabetic))
+            .map_or(text, |it| it.1),
+    };
     let mut reader =
         dialect(separator).buffer_capacity(line.len() + 1).from_reader(line.as_bytes());
     let record = reader.records().next().and_then(Result::ok).unwrap_or_default();
@@ -72,6 +79,25 @@ pub fn counts_up(cells: &[String]) -> bool {
     cells.iter().enumerate().all(|(index, cell)| *cell == index.to_string())
 }
 
+/// The next line, and those that a quoted cell runs on into, as a spreadsheet's wrapped heading does.
+fn read_line(text: &mut impl BufRead) -> Result<Option<String>> {
+    let (mut bytes, mut text, mut is_quoted) = (Vec::new(), text.take(MOST_LINE_BYTES), false);
+    while let start = bytes.len()
+        && text.read_until(b'\n', &mut bytes)? > 0
+    {
+        for at in (start..bytes.len()).filter(|&at| bytes[at] == b'"') {
+            is_quoted = !is_quoted && (at == 0 || b",;\t|\"".contains(&bytes[at - 1]));
+        }
+        if !is_quoted {
+            break;
+        }
+    }
+    if bytes.contains(&0) {
+        return Err(refusal!("it is not text")).hint("save it as CSV, in UTF-8");
+    }
+    Ok((!bytes.is_empty()).then(|| String::from_utf8_lossy(&bytes).into_owned()))
+}
+
 impl Head {
     /// Reads no further than the first whole row of numbers.
     pub fn read(text: &mut impl BufRead, names: &[&str]) -> Result<Self> {
@@ -80,16 +106,12 @@ impl Head {
         // Above an index, pandas leaves an empty cell.
         let is_numbering = |it: &[String]| it.len() > 1 && it[0].is_empty() && counts_up(&it[1..]);
         while lines.len() < MOST_LINES {
-            let mut bytes = Vec::new();
-            if text.take(MOST_LINE_BYTES).read_until(b'\n', &mut bytes)? == 0 {
-                break;
-            }
-            if bytes.contains(&0) {
-                return Err(refusal!("it is not text")).hint("save it as CSV, in UTF-8");
-            }
-            lines.push(String::from_utf8_lossy(&bytes).into_owned());
+            let Some(line) = read_line(text)? else { break };
+            lines.push(line);
             let line = lines[lines.len() - 1].trim_end();
-            if let Some(cells) = named.is_none().then(|| as_header(line, names)).flatten() {
+            // A comment may only mention the names, so a later line that has them is the header.
+            let may_be_header = named.is_none() || !is_comment(line);
+            if let Some(cells) = may_be_header.then(|| as_header(line, names)).flatten() {
                 (named, separator) = (Some((lines.len() - 1, cells)), None);
                 continue;
             }
@@ -99,8 +121,10 @@ impl Head {
                 continue;
             }
             separator = Some(best);
+            let is_prose =
+                best == b' ' && line.starts_with(char::is_alphabetic) && !looks_numeric(&cells[0]);
             let least = if named.is_some() { 1 } else { names.len().max(cells.len() / 2) };
-            if numbers(&cells) >= least && !is_numbering(&cells) {
+            if numbers(&cells) >= least && !is_numbering(&cells) && (named.is_some() || !is_prose) {
                 break;
             }
         }
@@ -127,25 +151,35 @@ impl Head {
             return is_empty.then_some(head).ok_or_else(|| refusal!("it has no rows of numbers"));
         };
 
-        let labels =
-            |header: usize| plain().filter(move |(at, _)| (header + 1..*start).contains(at));
-        // Another header is as wide as the data. Numbers in it say more than its place does.
+        // Another header is as wide as the data, whatever its separator. Numbers in it say more than
+        // its place does.
         let others = (0..*start).rev().filter_map(|at| {
-            let own = SEPARATORS[..4].iter().filter(|_| is_comment(&lines[at])).chain([&separator]);
-            own.map(|&it| (it, split(lines[at].trim_end(), it))).find_map(|(it, cells)| {
-                (cells.len() == first.len() || (it != b' ' && cells.len() > first.len()))
-                    .then_some((at, cells))
-            })
+            let mut splits = [separator]
+                .into_iter()
+                .chain(SEPARATORS)
+                .map(|it| (it, split(lines[at].trim_end(), it)));
+            let fits = |(it, cells): &(u8, Vec<String>)| {
+                let has_one_of_ours = cells.iter().any(|cell| names.contains(&cell.as_str()));
+                let is_wide = cells.len() == first.len()
+                    || (cells.len() > first.len() && (*it != b' ' || has_one_of_ours));
+                is_wide && (*it == separator || numbers(cells) == 0)
+            };
+            Some((at, splits.find(fits)?.1))
         });
         let header = named.or_else(|| others.min_by_key(|(_, it)| numbered_order(it).is_none()));
-        let headings = header.into_iter().flat_map(|(at, header)| {
-            std::iter::once(header).chain(labels(at).map(|(_, cells)| cells.clone()))
+        let headings = header.into_iter().flat_map(|(top, header)| {
+            let (width, lines) = (header.len(), &lines);
+            let labels = rows.iter().filter(move |(at, cells)| {
+                (top + 1..*start).contains(at)
+                    && (!is_comment(&lines[*at]) || (*at == top + 1 && cells.len() == width))
+            });
+            std::iter::once(header).chain(labels.map(|(_, cells)| cells.clone()))
         });
         Ok(Self {
             separator,
             headings: headings.collect(),
             first: first.clone(),
-            lines: *start,
+            lines: lines[..*start].concat().matches('\n').count(),
             rest: lines[*start..].concat(),
         })
     }

@@ -15,7 +15,7 @@ use crate::{Context, Result};
 /// A blank line that is put after the text. Only a quote that is never closed takes it into a cell.
 const END_MARK: &[u8] = b"\n\x0c\n";
 /// A row may leave off a last column of such a name. Short of any other, it may have lost a number.
-const REMARKS: [&str; 3] = ["note", "comment", "remark"];
+const REMARKS: [&str; 5] = ["note", "comment", "remark", "label", "event"];
 
 /// Text whose lines end in `\n`, whatever they ended in.
 struct Newlines<R>(R, bool);
@@ -153,16 +153,16 @@ impl Rows {
         self.row.clear();
         // A header may come again where several logs were joined.
         let cells = Vec::from_iter(self.record.iter().map(String::from_utf8_lossy));
-        let (places, names): (Vec<_>, Vec<_>) =
-            self.wanted.iter().map(|(at, name)| (*at, &**name)).unzip();
+        let names = Vec::from_iter(self.wanted.iter().map(|(_, name)| &**name));
         let again = head::as_header(&cells.join(&char::from(self.separator).to_string()), &names);
-        match again
-            .filter(|cells| cells.len() <= self.width)
-            .and_then(|it| columns::order_by_name(&it, &names))
-        {
-            Some(order) if order != places => {
-                Err(refusal!("it is a header with the columns in another order"))
-                    .hint("split the file there, or keep one order throughout")
+        match again.filter(|cells| cells.len() <= self.width) {
+            Some(_) if self.header.is_empty() => {
+                Err(refusal!("it is a header, below rows of numbers"))
+                    .hint("remove the rows above it, or start the file with it")
+            }
+            Some(cells) if self.wanted.iter().any(|(at, name)| cells.get(*at) != Some(name)) => {
+                Err(refusal!("it is a header with other units, or the columns in another order"))
+                    .hint("split the file there, or keep one header throughout")
             }
             None if !is_comment => Err(error),
             _ => Ok(()),

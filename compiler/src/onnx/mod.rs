@@ -13,11 +13,9 @@ use prost::Message;
 use tract_onnx::pb::tensor_shape_proto::dimension;
 use tract_onnx::pb::{GraphProto, ModelProto, NodeProto, ValueInfoProto, type_proto};
 
+use crate::error::NEWEST_OPSET;
 use crate::ir::DataType;
 use crate::{Error, Spec, limits};
-
-/// A later opset may give an operator another meaning, and no test has compared those.
-pub const NEWEST_OPSET: i64 = 29;
 
 /// A graph, and what the file says about it.
 pub struct Model {

@@ -5,9 +5,9 @@
 use super::on_policy::OnPolicy;
 use super::{Learner, Setup};
 use crate::Error;
-use crate::nn::Adam;
+use crate::nn::{Adam, Archive};
 use crate::policy::Policy;
-use crate::run::{Archive, Progress};
+use crate::progress::Progress;
 
 /// Takes one gradient step for each rollout.
 pub struct A2c {

@@ -12,9 +12,9 @@ use super::a2c::policy_gradient;
 use super::on_policy::OnPolicy;
 use super::{Learner, Setup};
 use crate::Error;
-use crate::nn::{Adam, Network, Parameters};
+use crate::nn::{Adam, Archive, Network, Parameters};
 use crate::policy::Policy;
-use crate::run::{Archive, Progress};
+use crate::progress::Progress;
 
 /// How many rollouts a worker gathers between two meetings, at which the run can log or stop.
 const ROLLOUTS_PER_SHIFT: u64 = 32;

@@ -6,7 +6,7 @@ use tch::Device;
 use crate::distributions::{Distribution, Likelihood};
 use crate::nn::{Activation, Gradient, Gru, GruPass, Network, Parameters, Pass, Shape, write};
 use crate::policy::ActionSpace;
-use crate::run::{Metric, Progress};
+use crate::progress::{Metric, Progress};
 use crate::{Random, Settings};
 
 /// The networks' layout, and the weights of the loss's terms.

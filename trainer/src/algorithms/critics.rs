@@ -6,8 +6,8 @@ use super::Setup;
 use super::off_policy::OffPolicy;
 use crate::Error;
 use crate::experience::Batch;
-use crate::nn::{Activation, Adam, Gradient, Network, Pass, Shape};
-use crate::run::{Archive, Progress};
+use crate::nn::{Activation, Adam, Archive, Gradient, Network, Pass, Shape};
+use crate::progress::Progress;
 
 /// The critics' settings.
 #[derive(Clone, Debug, Deserialize)]

@@ -10,9 +10,9 @@ use super::{Learner, Setup};
 use crate::Error;
 use crate::distributions::{argmax, spans};
 use crate::experience::Batch;
-use crate::nn::{Adam, Gradient, Network, Pass, Shape};
+use crate::nn::{Adam, Archive, Gradient, Network, Pass, Shape};
 use crate::policy::{ActionSpace, Grid, Policy};
-use crate::run::{Archive, Metric, Progress};
+use crate::progress::{Metric, Progress};
 use crate::settings::from_text;
 
 #[derive(Deserialize)]

@@ -14,8 +14,9 @@ pub mod td3;
 use haltere_sim::Task;
 use tch::Device;
 
+use crate::nn::Archive;
 use crate::policy::Policy;
-use crate::run::{Archive, Progress};
+use crate::progress::Progress;
 use crate::{Algorithm, Error, Random, Settings};
 
 /// An algorithm at work on a task.

@@ -6,8 +6,9 @@ use serde::Deserialize;
 use super::Setup;
 use crate::distributions::uniform_from_normal;
 use crate::experience::{Batch, Noise, Replay, VecEnv};
+use crate::nn::Archive;
 use crate::policy::ActionSpace;
-use crate::run::{Archive, Progress};
+use crate::progress::Progress;
 use crate::{Error, Random};
 
 /// When and from what an off-policy algorithm learns.

@@ -7,9 +7,9 @@ use super::Setup;
 use super::actor_critic::{ActorCritic, BatchSize, Minibatch};
 use crate::Error;
 use crate::experience::{Noise, Normaliser, Rollout, VecEnv};
-use crate::nn::{Memory, Pass};
+use crate::nn::{Archive, Memory, Pass};
 use crate::policy::{ActionSpace, Policy};
-use crate::run::{Archive, Progress};
+use crate::progress::Progress;
 
 /// How a rollout is gathered and judged.
 #[derive(Clone, Copy, Debug, Deserialize)]

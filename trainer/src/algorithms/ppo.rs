@@ -6,9 +6,9 @@ use serde::Deserialize;
 
 use super::on_policy::OnPolicy;
 use super::{Learner, Setup};
-use crate::nn::Adam;
+use crate::nn::{Adam, Archive};
 use crate::policy::Policy;
-use crate::run::{Archive, Progress};
+use crate::progress::Progress;
 use crate::{Error, Random};
 
 #[derive(Deserialize)]

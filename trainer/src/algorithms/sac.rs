@@ -10,9 +10,9 @@ use super::{Learner, Setup};
 use crate::Error;
 use crate::distributions::Squashed;
 use crate::experience::Noise;
-use crate::nn::{Adam, Gradient, Network, Parameters, Pass, Shape, write};
+use crate::nn::{Adam, Archive, Gradient, Network, Parameters, Pass, Shape, write};
 use crate::policy::{ActionSpace, Policy, Squash};
-use crate::run::{Archive, Metric, Progress};
+use crate::progress::{Metric, Progress};
 
 #[derive(Deserialize)]
 struct SacSettings {

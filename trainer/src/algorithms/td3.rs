@@ -10,9 +10,9 @@ use super::off_policy::OffPolicy;
 use super::{Learner, Setup};
 use crate::Error;
 use crate::experience::Noise;
-use crate::nn::{Adam, Gradient, Network, Pass, Shape};
+use crate::nn::{Adam, Archive, Gradient, Network, Pass, Shape};
 use crate::policy::{ActionSpace, Policy, Squash};
-use crate::run::{Archive, Metric, Progress};
+use crate::progress::{Metric, Progress};
 
 /// Noise is measured on actions from -1 to 1.
 #[derive(Deserialize)]

@@ -6,9 +6,9 @@ use rand::Rng;
 use serde::{Deserialize, Serialize};
 
 use super::{Normaliser, Transition};
-use crate::nn::Network;
+use crate::nn::{Archive, Network};
 use crate::policy::{ActionSpace, Inputs, Policy};
-use crate::run::{Archive, Metric, Progress};
+use crate::progress::{Metric, Progress};
 use crate::{Error, Random, Settings};
 
 /// An episode in progress. A plant's state cannot be saved, but it follows from this.

@@ -5,7 +5,7 @@ use tch::Tensor;
 use super::Parameters;
 use super::device::Inbox;
 use crate::Error;
-use crate::run::Archive;
+use crate::nn::Archive;
 
 const BETA1: f64 = 0.9;
 const BETA2: f64 = 0.999;

@@ -6,6 +6,7 @@
 //! read a pass's outputs, and hand back the gradient of their loss with respect to those.
 
 mod adam;
+mod archive;
 mod device;
 mod gru;
 mod memory;
@@ -13,6 +14,7 @@ mod network;
 mod pass;
 
 pub use adam::Adam;
+pub use archive::Archive;
 pub use device::{DeviceChoice, read, write};
 pub use gru::{Gru, GruPass};
 pub use memory::Memory;

@@ -10,7 +10,8 @@ use haltere_sim::Task;
 
 use super::logs::{CSV, EVENTS, Logs};
 use super::summary::{Summary, UNSEEN_SEED};
-use super::{Archive, Ending, Session, report};
+use super::{Ending, Session, report};
+use crate::nn::Archive;
 use crate::{Error, Settings, Sources, export};
 
 const SETTINGS: &str = "settings.toml";

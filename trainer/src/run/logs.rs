@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use haltere_api::OutputFile;
 use prost::Message;
 
-use super::{Metric, Row};
+use crate::progress::{Metric, Row};
 
 pub const CSV: &str = "metrics.csv";
 /// TensorBoard finds a log by the `tfevents` in its name.

@@ -7,9 +7,10 @@ use haltere_sim::Task;
 use rand::SeedableRng;
 use serde::{Deserialize, Serialize};
 
-use super::{Archive, Metric, Progress, Row};
 use crate::algorithms::{Learner, Setup};
+use crate::nn::Archive;
 use crate::policy::Policy;
+use crate::progress::{Metric, Progress, Row};
 use crate::{Error, Random, Settings};
 
 /// Every run is evaluated on this seed's episodes, so that any two policies can be compared.

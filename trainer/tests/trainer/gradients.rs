@@ -4,7 +4,7 @@ use haltere_train::algorithms::actor_critic::{ActorCritic, BatchSize, Minibatch}
 use haltere_train::algorithms::{critics, dqn, ppo, sac, td3};
 use haltere_train::nn::{Activation, Adam, Gradient, Gru, Network, Parameters, Shape, read, write};
 use haltere_train::policy::ActionSpace;
-use haltere_train::run::Progress;
+use haltere_train::progress::Progress;
 use haltere_train::{Algorithm, Random};
 use rand::{RngExt, SeedableRng};
 use tch::nn::OptimizerConfig;

@@ -7,7 +7,7 @@ use haltere_train::distributions::{Distribution, Squashed};
 use haltere_train::experience::{
     Batch, Noise, NoiseKind, NoiseSettings, Normaliser, Replay, Rollout, Transition,
 };
-use haltere_train::run::Metric;
+use haltere_train::progress::Metric;
 use rand::SeedableRng;
 
 use crate::support::{ALGORITHMS, annuity, assert_close, task, trained};

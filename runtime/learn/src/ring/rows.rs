@@ -59,14 +59,13 @@ pub struct RowRing<'m> {
     capacity: usize,
     oldest: usize,
     len: usize,
-    frozen: bool,
 }
 
 impl<'m> RowRing<'m> {
     /// An empty ring of as many rows as fit in `memory`.
     pub fn new(memory: &'m mut [f32], shape: RowShape) -> Self {
         let capacity = memory.len() / shape.width();
-        Self { memory, shape, capacity, oldest: 0, len: 0, frozen: false }
+        Self { memory, shape, capacity, oldest: 0, len: 0 }
     }
 
     /// The shape of its rows.
@@ -94,16 +93,6 @@ impl<'m> RowRing<'m> {
         (self.oldest, self.len) = (0, 0);
     }
 
-    /// While it is frozen a ring ignores writes, and so keeps what led to a fault.
-    pub fn set_frozen(&mut self, frozen: bool) {
-        self.frozen = frozen;
-    }
-
-    /// Whether it is ignoring writes.
-    pub fn is_frozen(&self) -> bool {
-        self.frozen
-    }
-
     fn span(&self, index: usize) -> Option<core::ops::Range<usize>> {
         (index < self.len).then(|| {
             let slot = self.oldest + index;
@@ -113,16 +102,13 @@ impl<'m> RowRing<'m> {
     }
 
     fn newest_mut(&mut self) -> Option<(&mut [f32; HEAD], &mut [f32])> {
-        let span = self.span(self.len.checked_sub(1)?).filter(|_| !self.frozen)?;
+        let span = self.span(self.len.checked_sub(1)?)?;
         self.memory.get_mut(span)?.split_first_chunk_mut()
     }
 
     /// Adds an open row, over the oldest if the ring is full. A part that is too short is padded
     /// with zeros.
     pub fn push(&mut self, observation: &[f32], action: &[f32], extra: &[f32]) {
-        if self.frozen {
-            return;
-        }
         if self.len < self.capacity {
             self.len += 1;
         } else {

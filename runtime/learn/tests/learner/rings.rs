@@ -50,21 +50,18 @@ proptest! {
     #[test]
     fn the_row_ring_is_a_queue_of_the_rows_that_fit(
         words in 0..40_usize,
-        steps in prop::collection::vec((any::<i8>(), prop::option::weighted(0.8, outcome()), prop::bool::weighted(0.1)), 0..30),
+        steps in prop::collection::vec((any::<i8>(), prop::option::weighted(0.8, outcome())), 0..30),
         n in 0..9_usize,
     ) {
         let mut memory = vec![f32::NAN; words];
         let (mut ring, mut model) = (RowRing::new(&mut memory, SHAPE), VecDeque::new());
-        for (value, outcome, frozen) in steps {
+        for (value, outcome) in steps {
             let value = f32::from(value);
-            ring.set_frozen(frozen);
             ring.push(&[value, -value], &[1e3], &[]);
             ring.set_applied(&[value]);
             outcome.inspect(|&outcome| ring.close(value, outcome));
-            if !frozen {
-                model.push_back(([value, -value], [value], outcome.map(|outcome| (value, outcome))));
-                model.drain(..model.len().saturating_sub(words / 5));
-            }
+            model.push_back(([value, -value], [value], outcome.map(|outcome| (value, outcome))));
+            model.drain(..model.len().saturating_sub(words / 5));
             let rows = model.iter().map(|(observation, action, result)| Row { observation, action, extra: &[], result: *result });
             prop_assert!(ring.iter().eq(rows) && ring.len() == model.len());
             // The newest row has no successor yet, so it is no transition.

@@ -7,8 +7,9 @@ use haltere_api::chart::{BLUE, ORANGE};
 use html_escape::encode_text;
 
 use super::summary::UNSEEN_SEED;
-use super::{Ending, Metric, Session, Summary};
+use super::{Ending, Session, Summary};
 use crate::Error;
+use crate::progress::Metric;
 
 const STYLE: &str = include_str!("style.css");
 /// The most steps and observations of the rollout that are drawn.

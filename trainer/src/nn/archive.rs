@@ -6,8 +6,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tch::Tensor;
 
+use super::{read, write};
 use crate::Error;
-use crate::nn::{read, write};
 
 const MARK: &[u8] = b"haltere checkpoint";
 const VERSION: u8 = 1;
@@ -82,12 +82,12 @@ impl Archive {
         Ok(())
     }
 
-    pub(super) fn get<T: DeserializeOwned>(&self, name: &str) -> Result<T, Error> {
+    pub(crate) fn get<T: DeserializeOwned>(&self, name: &str) -> Result<T, Error> {
         let value = self.entries.get(name).and_then(|bytes| postcard::from_bytes(bytes).ok());
         value.ok_or_else(|| Error::Checkpoint(format!("{name} is missing or unreadable")))
     }
 
-    pub(super) fn put(&mut self, name: &str, value: &impl Serialize) {
+    pub(crate) fn put(&mut self, name: &str, value: &impl Serialize) {
         self.entries.insert(name.into(), postcard::to_allocvec(value).expect("a vector grows"));
     }
 }
