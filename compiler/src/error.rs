@@ -3,10 +3,10 @@
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
+use haltere_backend::Error as Backend;
+
 /// A later opset may give an operator another meaning, and no test has compared those.
 pub const NEWEST_OPSET: i64 = 29;
-
-use haltere_backend::Error as Backend;
 
 const DIVERGED: &str = "training has probably diverged; export an earlier checkpoint";
 const TOO_LARGE: &str = "export the actor alone, or train a smaller network";

@@ -96,7 +96,7 @@ fn files_as_people_save_them_give_the_same_actions() {
         "# cos_theta sin_theta theta_dot\n1.0e+00  0.0e+00 5.0e-01\n# a remark\n 6.0e-01 -8.0e-01 -1.25e+00\n",
         "```csv\ncos_theta,,sin_theta,theta_dot\n1,,0,0.5\n0.6,,-0.8,-1.25\n```\n",
         "\"theta_dot\n(rad/s)\",\"cos_theta\n(-)\",\"sin_theta\n(-)\"\n0.5,1,0\n-1.25,0.6,-0.8\n",
-        "PID gains: 1.0 0.5 0.1\n5\" prop\ncos_theta,sin_theta,theta_dot [rad s^-1]\n1,0,0.5\n0.6,-0.8,-1.25\n",
+        "PID gains: 1.0 0.5 0.1\ndate,2024,1,5\n5\" prop\ncos_theta,sin_theta,theta_dot [rad s^-1]\n1,0,0.5\n0.6,-0.8,-1.25\n",
         "# cos_theta, sin_theta, theta_dot\ntheta_dot,cos_theta,sin_theta\n<dbl>,f64,int16\n0.5,1,0\n-1.25,0.6,-0.8\n",
         "# columns: theta_dot cos_theta sin_theta\n0.5,1,0\n-1.25,0.6,-0.8\n",
         ",0,1,2\n0,1,0,0.5\n1,0.6,-0.8,-1.25\n",
@@ -162,7 +162,7 @@ fn bad_or_ambiguous_files_are_refused_with_the_cause() {
         ("cos_theta,sin_theta,theta_dot\n1,x\n1,0,0.5\n", &["line 2", "2 columns"]),
         ("1,x\n1,0,0.5\n", &["line 1", "2 columns"]),
         ("cos_theta,sin_theta,theta_dot,reward\n1,0.5,3\n", &["line 2", "3 columns", "4 are"]),
-        ("cos_theta,sin_theta,theta_dot,note\n\n1,0,0.5,\"a\n1,0,0.5,b\n", &["quote", "line 3 "]),
+        ("cos_theta,sin_theta,theta_dot,note\n\n1,0,0.5,\"a\n1,0,0.5,b\n", &["quote", "(line 3)"]),
         (
             &format!("{}1,7,0,0.5\n", "1,,0,0.5\n".repeat(300)),
             &["line 301", "column 2 has a value"],

@@ -121,8 +121,7 @@ impl Head {
                 continue;
             }
             separator = Some(best);
-            let is_prose =
-                best == b' ' && line.starts_with(char::is_alphabetic) && !looks_numeric(&cells[0]);
+            let is_prose = line.starts_with(char::is_alphabetic) && !looks_numeric(&cells[0]);
             let least = if named.is_some() { 1 } else { names.len().max(cells.len() / 2) };
             if numbers(&cells) >= least && !is_numbering(&cells) && (named.is_some() || !is_prose) {
                 break;
