@@ -98,7 +98,7 @@ typedef struct {
   uint32_t missed_deadlines;
   // Faults of every kind.
   uint32_t faults;
-  // Steps on which a quantised policy met values beyond its calibration.
+  // Steps on which a quantized policy met values beyond its calibration.
   uint32_t saturated_steps;
   // The furthest that the time between two steps was from the period.
   uint32_t worst_jitter_us;
@@ -228,7 +228,7 @@ typedef struct {
 // An observation that never stands still has done so.
 #define HALTERE_FROZEN_OBSERVATION 28
 
-// The quantised policy keeps meeting values beyond its calibration.
+// The quantized policy keeps meeting values beyond its calibration.
 #define HALTERE_SATURATED 29
 
 #ifdef __cplusplus
@@ -318,7 +318,7 @@ haltere_status haltere_policy_init(haltere_policy *policy,
 
 // One step, with no guard. On an error, `action` is untouched.
 //
-// `saturated` may be null. It is set if a quantised policy met values beyond its calibration.
+// `saturated` may be null. It is set if a quantized policy met values beyond its calibration.
 haltere_status haltere_policy_step(haltere_policy *policy,
                                    const float *observation,
                                    size_t observations,
