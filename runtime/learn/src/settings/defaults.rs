@@ -87,11 +87,14 @@ impl Settings {
 
     fn blank(interface: &Interface<'_>) -> Result<Self, Error> {
         let given = interface.actions.len() as u32;
-        let mut heads = Vec::new();
-        for channel in interface.actions {
-            let options = channel.choices().map_or(LEVELS, |choices| choices.min(0xFFFF) as u16);
-            let head = Head { span: span(channel), options, bound: 0.0 };
-            heads.push(head).map_err(|_| Error::ActionCount { limit: MAX_HEADS as u32, given })?;
+        // Filled in place: rustc 1.95 miscompiles a push of each, in an incremental build at opt-level 1.
+        let (mut heads, blank) =
+            (Vec::new(), Head { span: Span::new(0.0, 0.0), options: 0, bound: 0.0 });
+        let too_many = Error::ActionCount { limit: MAX_HEADS as u32, given };
+        heads.resize(interface.actions.len(), blank).map_err(|_| too_many)?;
+        for (head, channel) in heads.iter_mut().zip(interface.actions) {
+            head.span = span(channel);
+            head.options = channel.choices().map_or(LEVELS, |choices| choices.min(0xFFFF) as u16);
         }
         let given = interface.observations.len() as u32;
         let too_many = Error::TooManyObservations { limit: u16::MAX.into(), given };
