@@ -47,7 +47,8 @@ fn run_miri(sh: &Shell) -> Result<()> {
         return Ok(());
     }
     for tests in [
-        &["--package=haltere-runtime", "--test=stored_images"][..],
+        &["--package=haltere-runtime", "--test=stored_images", "--features=libm/force-soft-floats"]
+            [..],
         &["--package=haltere-agent", "--test=agent", "memory::"],
     ] {
         cmd!(sh, "rustup run nightly cargo miri test --quiet --target-dir target/miri {tests...}")
