@@ -3,7 +3,7 @@
 use haltere_device::Device;
 
 use crate::connect::note_saturation;
-use crate::table::Rows;
+use crate::table::{Next, Rows};
 use crate::{Policy, Result, Watch};
 
 /// The numbers read before the device is asked, which bounds memory.
@@ -11,23 +11,24 @@ const BATCH_LEN: usize = 1 << 14;
 
 /// Observations in time order: a file's [`Rows`], or `chunks` of a slice.
 pub trait Observations {
-    /// The next one, if any.
-    fn next_row(&mut self) -> Result<Option<&[f32]>>;
+    /// Reads on.
+    fn advance(&mut self) -> Result<Next<'_>>;
 }
 
 impl Observations for Rows {
-    fn next_row(&mut self) -> Result<Option<&[f32]>> {
-        Rows::next_row(self)
+    fn advance(&mut self) -> Result<Next<'_>> {
+        Rows::advance(self)
     }
 }
 
 impl Observations for std::slice::Chunks<'_, f32> {
-    fn next_row(&mut self) -> Result<Option<&[f32]>> {
-        Ok(self.next())
+    fn advance(&mut self) -> Result<Next<'_>> {
+        Ok(self.next().map_or(Next::End, Next::Row))
     }
 }
 
-/// Gives `take` the action for every row before the first bad one, in constant memory.
+/// Gives `take` the actions for every row before the first bad one, in constant memory. They come a
+/// batch of rows at a time, and no batch waits for a row that may be waiting for it.
 ///
 /// Recurrent state is carried from row to row. No actuator moves, and the device keeps its policy.
 pub fn infer(
@@ -57,30 +58,34 @@ fn stream(
         actions.clear();
         let mut fill = || {
             while observations.len() < batch_len {
-                match rows.next_row()? {
-                    Some(row) if row.len() == inputs => observations.extend(row),
-                    Some(row) => {
+                match rows.advance()? {
+                    Next::Row(row) if row.len() == inputs => observations.extend(row),
+                    Next::Row(row) => {
                         return Err(refusal!(
                             "a row has {} numbers, where the policy reads {inputs}",
                             row.len()
                         ));
                     }
-                    None => return Ok(false),
+                    Next::Reset => return Ok(Next::Reset),
+                    Next::Pause => break,
+                    Next::End => return Ok(Next::End),
                 }
             }
-            Ok(true)
+            Ok(Next::Pause)
         };
-        let more = fill();
+        let then = fill();
         let stepped = device.step(&observations, &mut actions);
-        actions.chunks(outputs).try_for_each(&mut take)?;
+        take(&actions)?;
         stepped.map_err(|error| match error {
             haltere_device::Error::Fault { row, fault } => {
                 refusal!("row {} gives no action: {fault}", done + row + 1)
             }
             other => other.into(),
         })?;
-        if !more? {
-            return Ok(());
+        match then? {
+            Next::End => return Ok(()),
+            Next::Reset => device.reset(),
+            _ => {}
         }
         done += observations.len() / inputs;
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use haltere_backend::binding::{Part, Unmatched, order_by_keys, order_by_names};
-use haltere_runtime::Channel;
+use haltere_runtime::{Channel, Image, Interface, Mismatch, Side};
 
 use crate::network::Network;
 use crate::{Error, Options, Spec};
@@ -31,7 +31,7 @@ pub fn check_order(network: &Network, spec: &Spec) -> Result<(), Error> {
         }
     }
     // A robot may have more joints than actions, so only the order counts.
-    let joints: Vec<_> = network.survey.model.joint_names.split(',').map(str::trim).collect();
+    let joints: Vec<_> = network.survey.model.joints.names.iter().map(String::as_str).collect();
     let places: HashMap<_, _> = joints.iter().copied().zip(0..).collect();
     let names = spec.action.names.iter().flatten();
     let known: Vec<_> = names.filter_map(|name| Some((name, places.get(&**name)?))).collect();
@@ -39,6 +39,19 @@ pub fn check_order(network: &Network, spec: &Spec) -> Result<(), Error> {
         Some(pair) => refuse("action", pair[1].0, &joints),
         None => Ok(()),
     }
+}
+
+/// Both sides' names for the channel that `mismatch` is about, to follow its message.
+pub fn both_names(mismatch: Mismatch, image: &Image, plant: &Interface) -> String {
+    let Mismatch::Name { side, index } = mismatch else { return String::new() };
+    let (ours, theirs) = match side {
+        Side::Observation => (image.observations().nth(index as usize), plant.observations),
+        Side::Action => (image.actions().nth(index as usize), plant.actions),
+    };
+    let names = ours.zip(theirs.get(index as usize));
+    names
+        .map(|(ours, theirs)| format!(": {:?}, not {:?}", ours.name, theirs.name))
+        .unwrap_or_default()
 }
 
 /// A task's observations in the order that the graph reads them, or none if there is no task. Only

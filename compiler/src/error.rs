@@ -22,7 +22,7 @@ pub enum Error {
     LfsPointer,
     #[error("this is not an ONNX file, or it is cut short ({reason})")]
     NotOnnx { reason: String },
-    #[error("opset {0} is older than 9, the first that is supported")]
+    #[error("opset {0} is older than 8, the first that is supported")]
     OldOpset(i64),
     #[error("opset {0} is newer than {NEWEST_OPSET}, the last whose operators have been checked")]
     NewOpset(i64),
@@ -45,6 +45,14 @@ pub enum Error {
     Sampled { node: String, operator: String },
     #[error("the action could be any of these outputs: {}", candidates.join(", "))]
     AmbiguousAction { candidates: Vec<String> },
+    #[error("output {0:?} is a constant, so the action would not follow the observation")]
+    ConstantAction(String),
+    #[error(
+        "node {node:?} ({operator}) starts from the same state at every step, so the policy would have no memory"
+    )]
+    NoMemory { node: String, operator: String },
+    #[error("input {input:?} may be an observation, or a state whose next value is {output:?}")]
+    MaybeState { input: String, output: String },
     #[error("no output of the graph depends on an observation")]
     NoAction,
     #[error("the graph has no {role} named {name:?}; it has {}", known.join(", "))]
@@ -64,8 +72,8 @@ pub enum Error {
     NeverFinite,
     #[error(transparent)]
     Backend(#[from] Backend),
-    #[error("the policy does not fit the task: {0}")]
-    Mismatch(haltere_runtime::Mismatch),
+    #[error("the policy does not fit the task: {0}{1}")]
+    Mismatch(haltere_runtime::Mismatch, String),
 }
 
 impl Error {
@@ -96,19 +104,27 @@ impl Error {
             Self::TooLarge { .. } => TOO_LARGE,
             Self::Node { way_out, .. } => way_out,
             Self::Sampled { .. } => "pass --deterministic to take the most likely action",
-            Self::AmbiguousAction { .. } => "pass --output NAME",
+            Self::AmbiguousAction { .. } => {
+                "pass --output NAME, or write output = \"NAME\" in a --spec file"
+            }
             Self::NoAction => "export the policy with its observation as an input",
             Self::UnknownName { .. } => "use one of those names",
             Self::UnpairedState(_) => {
                 "export the next state as an output, or pair the two under [state] in a --spec file"
             }
-            Self::ActionAsState { .. } => {
+            Self::ConstantAction(_) => {
+                "export it again with no .item(), float() or NumPy on the way to the action, or name another with --output"
+            }
+            Self::NoMemory { .. } => {
+                "export its state as an input and an output; if it was trained with none, write an empty [state] in a --spec file"
+            }
+            Self::ActionAsState { .. } | Self::MaybeState { .. } => {
                 "in a --spec file, list each state under [state] as `input = \"output\"`; an input \
                  that is not listed there is an observation"
             }
             Self::Spec { way_out, .. } => way_out,
             Self::Disagrees { .. } => REPORT,
-            Self::Mismatch(_) => {
+            Self::Mismatch(..) => {
                 "make the spec agree with the task, or leave those keys to the task"
             }
             Self::Backend(Backend::NonFiniteWeight { .. }) => DIVERGED,

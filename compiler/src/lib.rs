@@ -5,6 +5,7 @@ mod check;
 mod controller;
 mod error;
 mod ir;
+mod joints;
 mod limits;
 mod lower;
 mod network;
@@ -20,6 +21,7 @@ use haltere_backend::program::{Ports, Program};
 use haltere_backend::{Coverage, Description, Precision, Runner};
 use haltere_runtime::Interface;
 
+pub use crate::binding::both_names;
 use crate::check::ScoreSources;
 pub use crate::check::hide_caught_panics;
 use crate::controller::Controller;
@@ -41,7 +43,7 @@ pub struct Options<'a> {
     /// The keys of the plant's observations, if they come as a dictionary. A graph's inputs are
     /// matched with them by name, and the image takes them in the graph's order.
     pub keys: &'a [Part],
-    /// The graph output that holds the action, or several with commas between.
+    /// The tensors that hold the action, with commas between. `name[0:4]` is a slice of one.
     pub output: Option<&'a str>,
     /// Takes the most likely action of a graph that samples, instead of refusing it.
     pub deterministic: bool,
@@ -62,19 +64,22 @@ pub struct Compiled {
 
 /// Compiles an ONNX file, and checks the image against tract's run of the graph.
 pub fn compile(path: &Path, options: &Options) -> Result<Compiled, Error> {
-    compile_model(&Model::parse(&onnx::read_file(path)?, path.parent())?, options)
+    compile_model(Model::parse(&onnx::read_file(path)?, path.parent())?, options)
 }
 
 /// Like [`compile`], for a file in memory that has no external weights.
 pub fn compile_bytes(onnx: &[u8], options: &Options) -> Result<Compiled, Error> {
-    compile_model(&Model::parse(onnx, None)?, options)
+    compile_model(Model::parse(onnx, None)?, options)
 }
 
-fn compile_model(model: &Model, options: &Options) -> Result<Compiled, Error> {
+fn compile_model(mut model: Model, options: &Options) -> Result<Compiled, Error> {
     let mut spec =
         options.spec.map_or_else(|| Ok(model.spec.clone()), |spec| spec.over(&model.spec))?;
     spec.output = options.output.map(String::from).or(spec.output);
+    network::prepare(&mut model, &spec, options.deterministic);
+    let model = &model;
     let network = Network::new(model, &spec, options.deterministic)?;
+    joints::complete(&mut spec, &network, options.interface.as_ref())?;
     let observations = binding::observations(&network, &spec, options)?;
     let interface = options.interface.map(|task| Interface { observations: &observations, ..task });
     binding::check_order(&network, &spec)?;
@@ -100,9 +105,12 @@ fn compile_model(model: &Model, options: &Options) -> Result<Compiled, Error> {
     compiled.image = compiled.assemble(&Default::default())?;
     let mut runner = Runner::new(&compiled.image).map_err(haltere_backend::Error::Refused)?;
     if let Some(interface) = &interface {
-        runner.image().check_fits(interface).map_err(Error::Mismatch)?;
+        let image = runner.image();
+        image
+            .check_fits(interface)
+            .map_err(|it| Error::Mismatch(it, both_names(it, image, interface)))?;
     }
-    let history = spec.history.map_or(1, |history| history.length);
+    let history = compiled.controller.history_length();
     compiled.check =
         check::against_tract(&mut runner, &network, &compiled.controller, scores, history)?;
     Ok(compiled)
@@ -142,7 +150,7 @@ impl Compiled {
             precision,
             calibration,
             i8_error_budget: f32::INFINITY,
-            episode_starts: &[],
+            ..Default::default()
         };
         let runner =
             Runner::new(&self.assemble(&options)?).map_err(haltere_backend::Error::Refused)?;

@@ -12,7 +12,8 @@ use crate::policy::PolicyOptions;
 
 /// Print the policy's action for each row of observations, as CSV
 ///
-/// Recurrent state is carried from row to row. No actuator moves, and the device keeps its policy.
+/// Recurrent state is carried from row to row, until a line that says `reset`. Each row of a pipe is
+/// answered as it comes. No actuator moves, and the device keeps its policy.
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  haltere infer walk.hlt --observations log.csv --device qemu:m4"
@@ -36,7 +37,11 @@ pub fn run(args: Args) -> Result<()> {
 
     let mut out = BufWriter::new(io::stdout().lock());
     table::write_header(&mut out, policy.image().actions().map(|channel| channel.name))?;
-    let print = |action: &[f32]| table::write_row(&mut out, action);
+    let width = policy.image().actions().len();
+    let print = |actions: &[f32]| {
+        actions.chunks(width).try_for_each(|action| table::write_row(&mut out, action))?;
+        out.flush()
+    };
     let result = haltere_api::infer(&mut device, &policy, &mut rows, print, watch());
     out.flush()?;
     result

@@ -204,3 +204,34 @@ fn long_files_stream() {
     let actions = rows(&sandbox.ok(&INFER));
     assert!(actions.len() == 50_000 && actions.iter().all(|action| *action == actions[0]));
 }
+
+#[test]
+fn each_row_of_a_pipe_is_answered_as_it_comes_and_a_line_resets_the_state() {
+    use std::io::{BufRead, BufReader, Write};
+    use std::process::Stdio;
+
+    let (sandbox, policy) =
+        (Sandbox::new(), in_project("tests/cases/sb3-recurrentppo-lstm/policy.onnx"));
+    for (device, end) in [("host", "\n"), ("host", "\r\n\r\n# a remark\r\n"), ("qemu:m4", "\n\n")] {
+        let mut infer =
+            sandbox.command(&["infer", &policy, "--observations", "-", "--device", device]);
+        let mut child = infer
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let (mut input, output) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+        let (sender, answers) = std::sync::mpsc::channel();
+        std::thread::spawn(move || {
+            BufReader::new(output).lines().skip(1).try_for_each(|it| sender.send(it.unwrap()))
+        });
+        let [first, second, after_reset] = ["reset\n", "", "Reset\n"].map(|before| {
+            input.write_all(format!("{before}0.6,0.8,0.5,0{end}").as_bytes()).unwrap();
+            answers.recv_timeout(std::time::Duration::from_secs(60)).unwrap()
+        });
+        assert!(first != second && first == after_reset, "{first} {second} {after_reset}");
+        drop(input);
+        assert!(child.wait().unwrap().success());
+    }
+}

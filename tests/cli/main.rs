@@ -1,6 +1,7 @@
 //! End-to-end tests through the command line: one module a command or feature.
 
 mod compile;
+mod field_cases;
 mod firmware;
 mod flash;
 mod guard;

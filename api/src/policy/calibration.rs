@@ -7,7 +7,7 @@ use haltere_runtime::Image;
 use haltere_sim::{Observations, Task, visited_observations};
 
 use crate::Result;
-use crate::table::{Matching, Rows};
+use crate::table::{Matching, Next, Rows};
 
 /// Rollouts are kept apart: one set calibrates, one measures the error, and seed 0 the return.
 /// Extremes come from how episodes start, so calibration needs many.
@@ -23,13 +23,18 @@ const SPREAD_ROWS: usize = 256;
 /// give a single row away.
 const STRETCHES: usize = 16;
 
-/// The rows of a file, as one episode.
+/// The rows of a file.
 pub fn read(path: &Path, image: &Image, matching: Matching) -> Result<Observations> {
-    let (mut rows, mut values) = (Rows::open(path, image, matching)?, Vec::new());
-    while let Some(row) = rows.next_row()? {
-        values.extend(row);
+    let mut rows = Rows::open(path, image, matching)?;
+    let mut log = Observations { values: Vec::new(), episode_starts: vec![0] };
+    loop {
+        match rows.advance()? {
+            Next::Row(row) => log.values.extend(row),
+            Next::Reset => log.episode_starts.push(log.values.len() / image.observations().len()),
+            Next::Pause => {}
+            Next::End => return Ok(log),
+        }
     }
-    Ok(Observations { values, episode_starts: vec![0] })
 }
 
 /// A log's rows to calibrate on, and those to judge on.

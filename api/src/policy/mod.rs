@@ -212,7 +212,8 @@ pub(crate) fn fitted(image: &Image, task: &Task) -> Result<Task> {
             names(interface.actions)
         ),
     };
-    Err(failure(format!("the policy does not fit {name}: {mismatch}"))).hint(hint)
+    let both = haltere_compiler::both_names(mismatch, image, &interface);
+    Err(failure(format!("the policy does not fit {name}: {mismatch}{both}"))).hint(hint)
 }
 
 /// Reads a spec file.

@@ -90,13 +90,14 @@ impl Gate<'_> {
         if self.precision == Precision::I8 { "i16" } else { "f32" }
     }
 
-    fn calibrate(&self, rows: &Observations) -> Result<Runner> {
+    fn calibrate(&self, rows: &Observations, replay: Replay) -> Result<Runner> {
         let settings = Options {
             precision: self.precision,
             calibration: &rows.values,
             episode_starts: &rows.episode_starts,
             // Half of the tolerance is left for observations that the calibration has not seen.
             i8_error_budget: self.tolerance / 2.0,
+            replay,
         };
         Ok(Runner::new(&self.compiled.assemble(&settings)?)?)
     }
@@ -129,8 +130,8 @@ impl Gate<'_> {
     fn on_log(&mut self, log: &Observations) -> Result<(Runner, Check)> {
         let [fitted, held_out] = calibration::split(log, self.width())?;
         let coverage = self.compiled.coverage(log)?;
-        let mut quantized =
-            self.calibrate(&calibration::widened(&fitted, &coverage, self.width()))?;
+        let mut quantized = self
+            .calibrate(&calibration::widened(&fitted, &coverage, self.width()), Replay::OwnState)?;
         let on_log = self.compare(&mut quantized, &held_out, Replay::OwnState)?;
         // Made-up rows follow no plant, so what memory makes of them means nothing.
         let unseen = calibration::unseen(&held_out, &coverage);
@@ -171,8 +172,8 @@ impl Gate<'_> {
         let (held_out, before) = (HELD_OUT.run(task, self.exact)?, evaluate(self.exact, task)?);
         let coverage = self.compiled.coverage(&given)?;
         let attempt = |gate: &mut Self, rows: &Observations| -> Result<_> {
-            let mut quantized = gate.calibrate(rows)?;
             // It is the closed loop that shows whether errors add up.
+            let mut quantized = gate.calibrate(rows, Replay::SharedState)?;
             let found = gate.compare(&mut quantized, &held_out, Replay::SharedState)?;
             let mut check = gate.check(&quantized, found);
             let after = evaluate(&mut quantized, task)?;

@@ -36,6 +36,11 @@ pub fn is_comment(text: &str) -> bool {
     text.starts_with("```") || (text.starts_with('#') && !looks_numeric(first_cell))
 }
 
+/// Whether it is the line that starts a new episode.
+pub fn is_reset(line: &[u8]) -> bool {
+    line.trim_ascii().eq_ignore_ascii_case(b"reset")
+}
+
 /// A line's cells, without empty ones at the end. NumPy writes its header as a comment, and people
 /// put `columns: ` before it.
 pub fn split(line: &str, separator: u8) -> Vec<String> {
@@ -117,7 +122,7 @@ impl Head {
             }
             let best = separator_of(line, named.as_ref().map(|(_, header)| header.len()));
             let cells = split(line, best);
-            if cells.is_empty() || is_comment(line) {
+            if cells.is_empty() || is_comment(line) || is_reset(line.as_bytes()) {
                 continue;
             }
             separator = Some(best);
@@ -130,7 +135,9 @@ impl Head {
         let separator = separator.unwrap_or(b',');
         let below = named.as_ref().map_or(0, |(at, _)| at + 1);
         let rows = (below..lines.len()).map(|at| (at, split(lines[at].trim_end(), separator)));
-        let rows: Vec<_> = rows.filter(|(_, cells)| !cells.is_empty()).collect();
+        let rows: Vec<_> = rows
+            .filter(|(at, cells)| !cells.is_empty() && !is_reset(lines[*at].as_bytes()))
+            .collect();
         let plain = || rows.iter().filter(|(at, _)| !is_comment(&lines[*at]));
         // Any number makes a row data, so that a bad one is not passed over. A title has too few cells.
         let is_data = |(_, cells): &&(usize, Vec<String>)| {

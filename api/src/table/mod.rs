@@ -4,8 +4,9 @@ mod columns;
 mod head;
 mod number;
 mod rows;
+mod text;
 mod write;
 
 pub use columns::Matching;
-pub use rows::Rows;
+pub use rows::{Next, Rows};
 pub use write::{write_header, write_row};

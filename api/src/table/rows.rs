@@ -10,6 +10,7 @@ use haltere_runtime::Image;
 use super::columns::{self, Matching};
 use super::head::{self, Head};
 use super::number::Numbers;
+use super::text::{Newlines, Tally};
 use crate::{Context, Result};
 
 /// A blank line that is put after the text. Only a quote that is never closed takes it into a cell.
@@ -17,26 +18,26 @@ const END_MARK: &[u8] = b"\n\x0c\n";
 /// A row may leave off a last column of such a name. Short of any other, it may have lost a number.
 const REMARKS: [&str; 5] = ["note", "comment", "remark", "label", "event"];
 
-/// Text whose lines end in `\n`, whatever they ended in.
-struct Newlines<R>(R, bool);
-
-impl<R: Read> Read for Newlines<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let (count, mut kept) = (self.0.read(buffer)?, 0);
-        for at in 0..count {
-            let byte = buffer[at];
-            let follows_return = std::mem::replace(&mut self.1, byte == b'\r');
-            buffer[kept] = if byte == b'\r' { b'\n' } else { byte };
-            kept += usize::from(byte != b'\n' || !follows_return);
-        }
-        if count > 0 && kept == 0 { self.read(buffer) } else { Ok(kept) }
-    }
+/// What comes next in a stream of observations.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Next<'a> {
+    /// One step's. In a file, every value is finite.
+    Row(&'a [f32]),
+    /// A new episode starts.
+    Reset,
+    /// More may come only once the rows so far are answered.
+    Pause,
+    /// There is no more.
+    End,
 }
 
 /// Streams the observations in a file, in constant memory.
 pub struct Rows {
     source: String,
-    reader: csv::Reader<Box<dyn Read + Send>>,
+    reader: csv::Reader<Tally>,
+    /// Whether its writer may be waiting for answers, as no regular file's does.
+    is_live: bool,
+    has_paused: bool,
     separator: u8,
     /// The lines above the reader's first.
     skipped: u64,
@@ -59,7 +60,8 @@ impl Rows {
             true => Box::new(io::stdin()),
             false => Box::new(File::open(path).context(|| format!("cannot read {source}"))?),
         };
-        Self::new(input, source.clone(), image, matching).context(|| source)
+        let rows = Self::new(input, source.clone(), image, matching).context(|| source)?;
+        Ok(Self { is_live: path == "-" || !path.is_file(), ..rows })
     }
 
     fn new(
@@ -91,7 +93,9 @@ impl Rows {
         let name = |at: usize, ours: &str| header.get(at).map_or(ours, String::as_str).into();
         let text: Box<dyn Read + Send> = Box::new(Cursor::new(rest).chain(text).chain(END_MARK));
         Ok(Self {
-            reader: head::dialect(separator).from_reader(text),
+            reader: head::dialect(separator).from_reader(Tally::new(text)),
+            is_live: false,
+            has_paused: true,
             wanted: order.iter().zip(names).map(|(&at, ours)| (at, name(at, ours))).collect(),
             width: order.iter().map(|at| at + 1).fold(header.len(), usize::max),
             numbers: Numbers::new(separator == b';'),
@@ -105,15 +109,26 @@ impl Rows {
         })
     }
 
-    /// The next row. Every value is finite.
-    pub fn next_row(&mut self) -> Result<Option<&[f32]>> {
-        while self.reader.read_byte_record(&mut self.record).context(|| &self.source)? {
+    /// Reads on.
+    pub fn advance(&mut self) -> Result<Next<'_>> {
+        loop {
+            let is_drained = self.reader.position().byte() >= self.reader.get_ref().whole_lines;
+            self.has_paused = self.is_live && is_drained && !self.has_paused;
+            if self.has_paused {
+                return Ok(Next::Pause);
+            }
+            if !self.reader.read_byte_record(&mut self.record).context(|| &self.source)? {
+                return Ok(Next::End);
+            }
+            if head::is_reset(self.record.as_slice()) {
+                return Ok(Next::Reset);
+            }
             let Err(error) = self.take_record() else {
                 if self.row.is_empty() {
                     continue;
                 }
                 self.count += 1;
-                return Ok(Some(&self.row));
+                return Ok(Next::Row(&self.row));
             };
             let inner = self.record.as_slice().iter().filter(|&&byte| byte == b'\n').count() as u64;
             let is_ended = !self.record.as_slice().ends_with(END_MARK);
@@ -124,7 +139,6 @@ impl Rows {
                 self.count + 1
             )));
         }
-        Ok(None)
     }
 
     /// Fills the row from the record, or leaves it empty if that is blank, a comment or the header.

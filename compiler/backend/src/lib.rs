@@ -70,6 +70,8 @@ pub struct Options<'a> {
     /// At `I8`, layers are widened, most sensitive first, until [`Comparison::worst_error`] on the calibration
     /// rows is within this.
     pub i8_error_budget: f32,
+    /// How the calibration rows are replayed to find that error.
+    pub replay: Replay,
 }
 
 impl Default for Options<'_> {
@@ -79,6 +81,7 @@ impl Default for Options<'_> {
             calibration: &[],
             episode_starts: &[],
             i8_error_budget: 0.05,
+            replay: Replay::OwnState,
         }
     }
 }

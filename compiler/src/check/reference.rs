@@ -57,8 +57,11 @@ impl<'a> Reference<'a> {
         controller: &Controller,
         score_sources: ScoreSources,
     ) -> Result<Self, Error> {
-        let outputs =
-            network.actions.iter().chain(network.states.iter().map(|state| &state.output));
+        let outputs = network
+            .actions
+            .iter()
+            .map(|pick| &pick.output)
+            .chain(network.states.iter().map(|state| &state.output));
         let mut wanted: Vec<_> =
             outputs.map(|&output| network.survey.model.outputs[output].name.clone()).collect();
         wanted.extend(score_sources.0.iter().map(|(name, _)| name.clone()));
@@ -151,9 +154,9 @@ impl<'a> Reference<'a> {
         input: &[f64],
         slots: &mut [Vec<f64>],
     ) -> Result<Option<[Vec<f64>; 2]>, Error> {
-        let Network { survey, observations, actions, states, .. } = self.network;
+        let Network { survey, actions, states, .. } = self.network;
         let mut numbers = input.iter();
-        for &index in observations {
+        for index in self.network.fed() {
             for (slot, &value) in slots[index].iter_mut().zip(&mut numbers) {
                 *slot = match survey.inputs[index].ty {
                     DataType::Bool => f64::from(value != 0.0),
@@ -179,8 +182,9 @@ impl<'a> Reference<'a> {
             one.positions().into_iter().map(|at| values[at]).collect()
         };
         let (mut results, mut output, mut scores) = (results.iter(), Vec::new(), Vec::new());
-        for (&index, values) in actions.iter().zip(&mut results) {
-            output.extend(first_of_batch(values, survey.form(index).0, false));
+        for (pick, values) in actions.iter().zip(&mut results) {
+            let all = first_of_batch(values, survey.form(pick.output).0, false);
+            output.extend(&all[pick.range(all.len())]);
         }
         for (state, values) in states.iter().zip(&mut results) {
             slots[state.input] = first_of_batch(values, &survey.inputs[state.input].shape, true);

@@ -1,7 +1,11 @@
 //! The whole controller: a spec, checked against a network and built around it.
 
 mod channels;
+mod derived;
+mod guess;
+mod history;
 mod input;
+mod motion;
 mod normaliser;
 mod output;
 mod previous;
@@ -50,7 +54,12 @@ impl Controller {
     }
 
     pub fn mapping(&self) -> Mapping {
-        self.output.mapping
+        self.output.mapping.stored()
+    }
+
+    /// How many steps the network's input reaches over.
+    pub fn history_length(&self) -> usize {
+        self.input.history.as_ref().map_or(1, |history| history.length)
     }
 
     /// Whether the mapping came from Stable-Baselines3's conventions, and not from the user.
@@ -74,7 +83,7 @@ impl Controller {
         let mut updates = Vec::new();
         let last_action = previous.as_ref().map(|(_, state)| state);
         let applied = network(&self.input.build(ir, &observation, last_action, &mut updates)?)?;
-        let mapped = self.output.build(ir, &applied, &self.actions)?;
+        let mapped = self.output.build(ir, &applied, &self.actions, &observation, &mut updates)?;
         updates.extend(applied.updates);
         let applied_action = match previous {
             Some((PreviousKind::Raw, state)) => {

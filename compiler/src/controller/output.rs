@@ -1,11 +1,13 @@
 //! From the network's output to the action: the mapping.
 
-use haltere_runtime::{Channel, Interface, Mapping};
+use haltere_backend::program::Curve;
+use haltere_runtime::{Channel, Interface};
 
-use super::{Channels, FINITE, NUMBER, POSITIVE, constant, each, limited, numbers, show};
+use super::motion::Motion;
+use super::{Channels, FINITE, NUMBER, POSITIVE, constant, each, guess, numbers, show};
 use crate::ir::{self, DataType, Ir, Tensor};
 use crate::network::{Applied, Network};
-use crate::spec::{ActionSpec, Each};
+use crate::spec::{ActionSpec, Each, Mapping};
 use crate::{Error, Spec, limits};
 
 const NAME_THE_MAPPING: &str = "set action.mapping in a --spec file; docs/spec.md explains each";
@@ -18,7 +20,9 @@ pub(super) struct Output {
     pub raw_choices: Vec<Option<u32>>,
     /// Whether the network gives scores, from which the mapping chooses.
     chooses: bool,
-    clip: Option<Vec<f32>>,
+    /// The least and the most of each output, before the mapping.
+    clip: Option<[Vec<f32>; 2]>,
+    motion: Option<Motion>,
     scale: Option<Vec<f32>>,
     offset: Option<Vec<f32>>,
     table: Vec<Vec<f32>>,
@@ -42,7 +46,7 @@ impl Output {
         let (mapping, guess) = match (given.mapping, task) {
             (Some(mapping), _) => (mapping, None),
             (None, Some(task)) => {
-                let (mapping, why) = guess(network, task);
+                let (mapping, why) = guess::mapping(network, task)?;
                 (mapping, Some(why))
             }
             (None, None) => (Mapping::Raw, None),
@@ -53,15 +57,16 @@ impl Output {
             guess,
             raw_choices: network.choices(),
             chooses: false,
-            clip: numbers("action.clip", &given.clip, outputs, POSITIVE)?,
+            clip: clip(given, outputs)?,
+            motion: None,
             scale: numbers("action.scale", &given.scale, outputs, FINITE)?,
             offset: numbers("action.offset", &given.offset, outputs, FINITE)?,
             table: Vec::new(),
         };
-        let gives_indices = gives_indices(network);
+        let gives_indices = network.gives_indices();
         let implied = match mapping {
             Mapping::Table => output.read_table(given, gives_indices)?,
-            Mapping::Argmax if !gives_indices => output.split_scores(given)?,
+            Mapping::Argmax if !gives_indices => output.split_scores(given, network)?,
             _ => output.raw_choices.iter().map(|count| output.channel_for(*count)).collect(),
         };
         if output.chooses && output.clip.is_some() {
@@ -86,26 +91,47 @@ impl Output {
         }
         let actions = Channels::actions(given, implied)?;
         output.check_against(&actions)?;
+        output.motion = Motion::new(spec, mapping, &actions)?;
         Ok((output, actions))
     }
 
     fn channel_for(&self, choices: Option<u32>) -> Channel<'static> {
-        let keeps_index = !matches!(self.mapping, Mapping::Affine | Mapping::Scale);
+        let keeps_index = !matches!(self.mapping, Mapping::Affine | Mapping::Scale | Mapping::Tanh);
         choices
             .filter(|_| keeps_index)
             .map_or(Channel::unbounded(""), |count| Channel::discrete("", count))
     }
 
-    fn split_scores(&mut self, given: &ActionSpec) -> Result<Vec<Channel<'static>>, Error> {
+    fn split_scores(
+        &mut self,
+        given: &ActionSpec,
+        network: &Network,
+    ) -> Result<Vec<Channel<'static>>, Error> {
         let scores = self.raw_choices.len();
+        let rows = network.action_tensors().flat_map(|part| {
+            let row = part.shape.iter().copied().rfind(|&len| len > 1).unwrap_or(1);
+            vec![row; part.len() / row]
+        });
+        let rows: Vec<_> = rows.collect();
         let branches = match &given.choices {
+            None if rows.len() > 1 && !rows.contains(&1) => {
+                return Err(Error::spec(
+                    format!(
+                        "the network gives {} rows of scores, for one choice or for one each",
+                        rows.len()
+                    ),
+                    format!(
+                        "in a --spec file, write action.choices = {rows:?} for one each, or [{scores}]"
+                    ),
+                ));
+            }
             None => vec![scores as u32],
             Some(Each::Same(count)) => vec![*count; (scores / (*count as usize).max(1)).max(1)],
             Some(Each::List(counts)) => counts.clone(),
         };
         if scores < 2
-            || branches.contains(&0)
-            || branches.iter().map(|&n| n as usize).sum::<usize>() != scores
+            || branches.iter().all(|&count| count == 0)
+            || branches.iter().map(|&n| n.max(1) as usize).sum::<usize>() != scores
         {
             return Err(Error::spec(
                 format!(
@@ -115,8 +141,8 @@ impl Output {
             ));
         }
         self.chooses = true;
-        self.raw_choices = branches.iter().copied().map(Some).collect();
-        Ok(branches.into_iter().map(|count| Channel::discrete("", count)).collect())
+        self.raw_choices = branches.iter().map(|&count| (count > 0).then_some(count)).collect();
+        Ok(self.raw_choices.iter().map(|count| self.channel_for(*count)).collect())
     }
 
     fn read_table(
@@ -165,7 +191,7 @@ impl Output {
 
     fn check_against(&self, actions: &Channels) -> Result<(), Error> {
         let is_bounded = |action: &Channel| match self.mapping {
-            Mapping::Scale => action.low.is_finite() && action.high.is_finite(),
+            Mapping::Scale | Mapping::Tanh => action.low.is_finite() && action.high.is_finite(),
             Mapping::Clip if self.guess.is_none() => {
                 action.low.is_finite() || action.high.is_finite()
             }
@@ -178,6 +204,7 @@ impl Output {
         if self.mapping == Mapping::Argmax {
             let ends = |(action, count): (Channel, &Option<u32>)| {
                 let first = first_choice(action.low);
+                let first = if action.discrete { first } else { first.min(action.high) };
                 (first, first + count.map_or(0.0, |count| count as f32 - 1.0))
             };
             let (first, last): (Vec<_>, Vec<_>) =
@@ -188,42 +215,51 @@ impl Output {
         self.table.iter().try_for_each(|row| actions.check_within("action.table", row))
     }
 
-    pub fn build(&self, ir: &Ir, network: &Applied, actions: &Channels) -> ir::Result<Mapped> {
+    pub fn build(
+        &self,
+        ir: &Ir,
+        network: &Applied,
+        actions: &Channels,
+        observation: &Tensor,
+        updates: &mut Vec<(Tensor, Tensor)>,
+    ) -> ir::Result<Mapped> {
         ir.label("action mapping");
-        let (mut raw, mut scores) =
-            (limited(ir, &network.output, &self.clip)?, network.scores.clone());
+        let (mut raw, mut scores) = (network.output.clone(), network.scores.clone());
+        if let Some([low, high]) = &self.clip {
+            raw = ir.clamp(&raw, constant(ir, low)?, constant(ir, high)?)?;
+        }
         if self.chooses {
-            let counts = self.raw_choices.iter().flatten().map(|&count| count as usize);
-            scores = raw.split(0, counts);
-            let choices =
-                scores.iter().map(|scores| ir.argmax(scores, 0)).collect::<ir::Result<Vec<_>>>()?;
-            raw = ir.concat(&choices, 0)?.typed(DataType::Float);
+            let widths =
+                self.raw_choices.iter().map(|count| count.map_or(1, |count| count as usize));
+            let mut parts = raw.split(0, widths);
+            scores.clear();
+            for (part, _) in
+                parts.iter_mut().zip(&self.raw_choices).filter(|(_, count)| count.is_some())
+            {
+                scores.push(part.clone());
+                *part = ir.argmax(part, 0)?.typed(DataType::Float);
+            }
+            raw = ir.concat(&parts, 0)?;
         }
         let column =
             |get: fn(Channel) -> f32| constant(ir, &actions.iter().map(get).collect::<Vec<_>>());
         let (low, high) = (column(|action| action.low)?, column(|action| action.high)?);
         let mut commands = None;
-        let action = match self.mapping {
-            Mapping::Raw => raw.clone(),
-            Mapping::None if actions.iter().zip(&self.raw_choices).all(takes_every_choice) => {
-                raw.clone()
+        let target = match self.mapping {
+            Mapping::Raw | Mapping::None | Mapping::Clip => raw.clone(),
+            Mapping::Argmax => {
+                ir.add(&raw, column(|it| if it.discrete { first_choice(it.low) } else { 0.0 })?)?
             }
-            Mapping::Argmax => ir.add(&raw, column(|action| first_choice(action.low))?)?,
-            // The guard keeps to stated bounds on a robot, so the image does everywhere.
-            Mapping::None | Mapping::Clip => ir.clamp(&raw, low, high)?,
-            Mapping::Scale => {
-                let spread = ir.mul(&raw, column(|action| action.high.midpoint(-action.low))?)?;
-                ir.clamp(
-                    &ir.add(spread, column(|action| action.low.midpoint(action.high))?)?,
-                    low,
-                    high,
-                )?
+            Mapping::Scale | Mapping::Tanh => {
+                let is_squashed = self.mapping == Mapping::Tanh;
+                let unit = if is_squashed { ir.curve(Curve::Tanh, &raw)? } else { raw.clone() };
+                let spread = ir.mul(unit, column(|action| action.high.midpoint(-action.low))?)?;
+                ir.add(spread, column(|action| action.low.midpoint(action.high))?)?
             }
             Mapping::Affine => {
                 let scaled =
                     ir.mul(&raw, constant(ir, self.scale.as_deref().unwrap_or(&[1.0]))?)?;
-                let offset = constant(ir, self.offset.as_deref().unwrap_or(&[0.0]))?;
-                ir.clamp(&ir.add(scaled, offset)?, low, high)?
+                ir.add(scaled, constant(ir, self.offset.as_deref().unwrap_or(&[0.0]))?)?
             }
             Mapping::Table => {
                 let table = ir.reshape(
@@ -232,6 +268,18 @@ impl Output {
                 )?;
                 ir.gather(commands.insert(table), 0, &raw.at(0, 0))?
             }
+        };
+        let needs_no_bounds = match self.mapping {
+            Mapping::Raw | Mapping::Table => true,
+            Mapping::None => actions.iter().zip(&self.raw_choices).all(takes_every_choice),
+            Mapping::Argmax => actions.iter().all(|action| action.discrete),
+            _ => false,
+        };
+        let action = match &self.motion {
+            Some(motion) => motion.build(ir, target, [low, high], observation, updates)?,
+            None if needs_no_bounds => target,
+            // The guard keeps to stated bounds on a robot, so the image does everywhere.
+            None => ir.clamp(&target, low, high)?,
         };
         Ok(Mapped { raw, action, scores, commands })
     }
@@ -243,6 +291,7 @@ impl Output {
             Mapping::Raw => "raw, so it cannot drive a plant; state action.mapping in a --spec file, or pass --env".into(),
             Mapping::None => "none, the output is the action".into(),
             Mapping::Scale => "scale, from -1..1 to the action's bounds".into(),
+            Mapping::Tanh => "tanh, and then from -1..1 to the action's bounds".into(),
             Mapping::Clip => "clip, to the action's bounds".into(),
             Mapping::Affine => format!("affine, with scale {} and offset {}", given(&self.scale, 1.0), given(&self.offset, 0.0)),
             Mapping::Argmax => "argmax, the choice with the highest score".into(),
@@ -251,13 +300,17 @@ impl Output {
         if let Some(why) = self.guess {
             mapping += &format!(" (guessed, following Stable-Baselines3: {why})");
         }
-        let clip = self.clip.iter().map(|limits| format!("output clip: {}", show(limits)));
-        clip.chain([format!("mapping: {mapping}")]).collect()
+        let clip = self
+            .clip
+            .iter()
+            .map(|[low, high]| format!("output clip: {} to {}", show(low), show(high)));
+        let motion = self.motion.iter().flat_map(Motion::notes);
+        clip.chain([format!("mapping: {mapping}")]).chain(motion).collect()
     }
 }
 
 /// The action that `argmax` gives for the first score.
-fn first_choice(low: f32) -> f32 {
+pub(super) fn first_choice(low: f32) -> f32 {
     if low.is_finite() { low } else { 0.0 }
 }
 
@@ -266,27 +319,23 @@ fn takes_every_choice((action, count): (Channel, &Option<u32>)) -> bool {
     count.is_some_and(|count| action.low <= 0.0 && action.high >= count as f32 - 1.0)
 }
 
-fn gives_indices(network: &Network) -> bool {
-    network.action_tensors().all(|tensor| !tensor.is_float())
-        || network.choices().iter().all(Option::is_some)
-}
-
-/// What Stable-Baselines3 does after the network, and the reason.
-fn guess(network: &Network, task: &Interface) -> (Mapping, &'static str) {
-    let is_bounded = task.actions.iter().all(|action| (action.high - action.low).is_finite());
-    let counts_from_low = task.actions.iter().any(|action| first_choice(action.low) != 0.0);
-    if counts_from_low && network.choices().iter().all(Option::is_some) {
-        (Mapping::Argmax, "the graph counts its choices from zero, and the task does not")
-    } else if gives_indices(network) {
-        (Mapping::None, "the graph makes the choice")
-    } else if task.actions.iter().all(|action| action.discrete) {
-        (Mapping::Argmax, "the task is discrete and the graph gives scores")
-    } else if !network.action_tensors().all(|tensor| network.survey.ir.ends_in_tanh(&tensor)) {
-        (Mapping::Clip, "the graph does not end in Tanh")
-    } else if is_bounded {
-        (Mapping::Scale, "the graph ends in Tanh")
-    } else {
-        (Mapping::Clip, "the task has no bounds to scale to")
+/// The least and the most of each of `count` outputs, if the spec limits them.
+fn clip(given: &ActionSpec, count: usize) -> Result<Option<[Vec<f32>; 2]>, Error> {
+    let size = numbers("action.clip", &given.clip, count, POSITIVE)?;
+    let low = numbers("action.clip_low", &given.clip_low, count, NUMBER)?;
+    let high = numbers("action.clip_high", &given.clip_high, count, NUMBER)?;
+    if size.is_none() && low.is_none() && high.is_none() {
+        return Ok(None);
+    }
+    let size = size.unwrap_or(vec![f32::INFINITY; count]);
+    let (low, high) =
+        (low.unwrap_or(size.iter().map(|size| -size).collect()), high.unwrap_or(size));
+    match low.iter().zip(&high).position(|(low, high)| low >= high) {
+        Some(index) => Err(Error::spec(
+            format!("action.clip_low and action.clip_high leave output {index} no range"),
+            "make clip_low the lesser",
+        )),
+        None => Ok(Some([low, high])),
     }
 }
 
@@ -295,6 +344,7 @@ fn refuse_stray_keys(given: &ActionSpec) -> Result<(), Error> {
     let keys = [
         ("scale", given.scale.is_some(), Mapping::Affine, "affine"),
         ("offset", given.offset.is_some(), Mapping::Affine, "affine"),
+        ("relative_to", given.relative_to.is_some(), Mapping::Affine, "affine"),
         ("table", given.table.is_some(), Mapping::Table, "table"),
     ];
     if let Some((key, _, _, name)) =

@@ -1,14 +1,18 @@
 //! Finds the action among a graph's outputs.
 
-use super::names::{self, mentions};
+use super::names::mentions;
 use super::{State, Survey};
 use crate::Error;
-use crate::ir::{self, Tensor};
-use crate::onnx::Model;
+use crate::ir;
 
 const ACTION_WORDS: &[&str] = &["action", "actions", "act"];
-const MEAN_WORDS: &[&str] = &["mu", "mus", "loc", "policy", "actor", "pi"];
-const NEVER_ACTION_WORDS: &[&str] = &[
+const MEAN_WORDS: &[&str] = &["mean", "means", "mu", "mus", "loc"];
+const ACTOR_WORDS: &[&str] = &["policy", "actor", "pi"];
+/// These are about an action, and are one only for a mapping that chooses.
+const SCORE_WORDS: &[&str] =
+    &["prob", "probs", "probability", "probabilities", "logit", "logits", "dist", "mask"];
+const SPREAD_WORDS: &[&str] = &["std", "stds", "stddev", "logstd", "sigma", "sigmas", "variance"];
+const SIDE_WORDS: &[&str] = &[
     "value",
     "values",
     "critic",
@@ -20,26 +24,10 @@ const NEVER_ACTION_WORDS: &[&str] = &[
     "logprobs",
     "neglogp",
     "neglogpacs",
-    "std",
-    "stds",
-    "stddev",
-    "logstd",
-    "sigma",
-    "sigmas",
-    "variance",
 ];
 
 /// Whether to keep an output, given all that are left.
 type Rule<'a> = &'a dyn Fn(usize, &[usize]) -> bool;
-
-/// The outputs that the user named: one, or several with commas between.
-pub fn named(model: &Model, names: &str) -> Result<Vec<usize>, Error> {
-    let find = |name: &str| names::find(&model.outputs, "output", name);
-    match find(names) {
-        Ok(only) => Ok(vec![only]),
-        Err(_) => names.split(',').map(|name| find(name.trim())).collect(),
-    }
-}
 
 /// Whether a name says that its output is the action.
 pub fn is_action_name(name: &str) -> bool {
@@ -49,15 +37,26 @@ pub fn is_action_name(name: &str) -> bool {
 fn is_side_result_name(name: &str) -> bool {
     let is_log_probability =
         mentions(name, &["log"]) && mentions(name, &["prob", "probs", "pi", "p"]);
-    is_log_probability || (mentions(name, NEVER_ACTION_WORDS) && !mentions(name, &["q"]))
+    is_log_probability
+        || mentions(name, SPREAD_WORDS)
+        || (mentions(name, SIDE_WORDS) && !mentions(name, &["q"]))
 }
 
-/// Narrows the outputs down, rule by rule. A rule that would leave nothing is passed over.
+/// Whether `output` is called a mean, or has what may be its spread among the other `results`.
+pub fn is_a_mean(survey: &Survey, output: usize, results: &[usize]) -> bool {
+    let name = |output: usize| survey.model.outputs[output].name.as_str();
+    let is_spread = |&other: &usize| {
+        let is_twin = results.len() == 2 && survey.form(other) == survey.form(output);
+        mentions(name(other), SPREAD_WORDS)
+            || (other != output && is_twin && !is_side_result_name(name(other)))
+    };
+    mentions(name(output), MEAN_WORDS) || results.iter().any(is_spread)
+}
+
+/// Narrows the outputs down, rule by rule. A rule that would leave nothing is passed over, but
+/// what is left must not look like a critic.
 pub fn find(survey: &Survey, states: &[State]) -> Result<Vec<usize>, Error> {
     let Survey { ir, model, .. } = survey;
-    if model.outputs.len() == 1 {
-        return Ok(vec![0]);
-    }
     let name = |output: usize| model.outputs[output].name.as_str();
     let tensor = |output: usize| survey.output(output).tensor();
     let (carried, results): (Vec<_>, Vec<_>) =
@@ -70,6 +69,21 @@ pub fn find(survey: &Survey, states: &[State]) -> Result<Vec<usize>, Error> {
         let describe = |&output: &usize| format!("{:?} {:?}", name(output), survey.form(output).0);
         Error::AmbiguousAction { candidates: candidates.iter().map(describe).collect() }
     };
+    let all: Vec<_> = survey.outputs().collect();
+    let is_critic = |output: usize| {
+        is_side_result_name(name(output))
+            || (mentions(name(output), &["q"]) && is_lone_number(survey, output))
+    };
+    if let [only] = all[..] {
+        let is_refused = is_critic(only) && is_lone_number(survey, only);
+        return if is_refused { Err(ambiguous(&all)) } else { Ok(all) };
+    }
+    let is_frozen = |output: &&usize| !varies(output) && is_action_name(name(**output));
+    if let Some(&frozen) = results.iter().find(is_frozen)
+        && !left.iter().any(|&output| is_action_name(name(output)))
+    {
+        return Err(Error::ConstantAction(name(frozen).into()));
+    }
     // With at most a critic left, a state may well be the action too.
     let is_named_critic = |&output: &usize| {
         is_side_result_name(name(output)) && survey.form(output).0.last().is_none_or(|&n| n == 1)
@@ -77,11 +91,7 @@ pub fn find(survey: &Survey, states: &[State]) -> Result<Vec<usize>, Error> {
     let is_plainly_action = |output: &usize| ACTION_WORDS.contains(&&*name(*output).to_lowercase());
     if !carried.is_empty() && left.iter().all(is_named_critic) {
         let named: Vec<_> = carried.into_iter().filter(is_plainly_action).collect();
-        return if named.len() == 1 {
-            Ok(named)
-        } else {
-            Err(ambiguous(&survey.outputs().collect::<Vec<_>>()))
-        };
+        return if named.len() == 1 { Ok(named) } else { Err(ambiguous(&all)) };
     }
     if let Some(rival) = carried.into_iter().find(is_plainly_action) {
         return Err(ambiguous(&[&[rival], &left[..]].concat()));
@@ -98,19 +108,33 @@ pub fn find(survey: &Survey, states: &[State]) -> Result<Vec<usize>, Error> {
         }
     }
     let inner = survey.inner_outputs();
-    let may_act = |&output: &usize| !inner[output] && !is_side_result_name(name(output));
-    let critics = critics(survey, &left.iter().copied().filter(may_act).collect::<Vec<_>>());
-    let rules: [Rule; 8] = [
-        &|output, _| !is_side_result_name(name(output)),
-        &|output, _| is_action_name(name(output)),
-        &|output, _| mentions(name(output), MEAN_WORDS),
-        &|output, _| has_action_first(survey, &results) && output == results[0],
+    let is_called = |output: usize, words| {
+        mentions(name(output), words) && !mentions(name(output), SCORE_WORDS)
+    };
+    let is_first = |output: usize| output == results[0] && has_action_first(survey, &results);
+    // A lone number may be a value, unless its name or place says otherwise or no other output can act.
+    let rivals = left.iter().filter(|&&output| !is_critic(output)).count();
+    let is_shown = |output: usize| {
+        !is_lone_number(survey, output)
+            || rivals == 1
+            || is_first(output)
+            || [ACTION_WORDS, MEAN_WORDS, ACTOR_WORDS]
+                .into_iter()
+                .any(|words| is_called(output, words))
+    };
+    let rules: [Rule; 10] = [
+        &|output, _| !is_critic(output),
+        &|output, _| is_called(output, ACTION_WORDS),
+        &|output, _| is_called(output, MEAN_WORDS) || is_called(output, ACTOR_WORDS),
+        &|output, _| is_first(output),
+        &|output, _| !is_lone_number(survey, output) || !mentions(name(output), SCORE_WORDS),
         &|output, _| !inner[output],
         // A choice, before the scores that it was made from.
         &|output, _| {
             !ir::is_float(survey.form(output).1) && survey.form(output).1 != ir::DataType::Bool
         },
-        &|output, _| !critics.contains(&output),
+        &|output, _| !is_lone_number(survey, output),
+        &|output, _| is_action_name(name(output)),
         // The mean, before a draw around it.
         &|output, left| {
             let source = |output: usize| tensor(output).map(|x| ir.last_layer(x));
@@ -131,35 +155,34 @@ pub fn find(survey: &Survey, states: &[State]) -> Result<Vec<usize>, Error> {
     left.dedup_by_key(|&mut output| tensor(output).ok_or(output));
     match left.len() {
         0 => Err(Error::NoAction),
-        1 => Ok(left),
+        1 if is_shown(left[0]) && !is_critic(left[0]) => Ok(left),
+        1 => Err(ambiguous(&results)),
         _ => Err(ambiguous(&left)),
     }
 }
 
-/// Whether the first of `outputs` is the action, by the shapes of those that follow. They are a
-/// value and a log-probability in Stable-Baselines3, and that, an entropy and a value in CleanRL.
+/// Whether the first of `outputs` is the action, by those that follow. They are a value and a
+/// log-probability in Stable-Baselines3, and that, an entropy and a value in CleanRL.
 fn has_action_first(survey: &Survey, outputs: &[usize]) -> bool {
-    match outputs.iter().map(|&output| survey.form(output).0).collect::<Vec<_>>()[..] {
-        [_, [a, 1], [b]] => a == b,
-        [_, [a], [b], [c, 1]] => a == b && b == c,
-        _ => false,
-    }
+    let log_probability = match outputs.iter().map(|&it| survey.form(it).0).collect::<Vec<_>>()[..]
+    {
+        [_, [a, 1], [b]] if a == b => outputs[2],
+        [_, [a], [b], [c, 1]] if a == b && b == c => outputs[1],
+        _ => return false,
+    };
+    // One action has the shape of a value. Only the action has a part in its log-probability.
+    let tensor = |output: usize| survey.output(output).tensor();
+    let head = tensor(outputs[0]).and_then(|first| survey.ir.last_layer(first));
+    !is_lone_number(survey, outputs[0])
+        || head.is_some_and(|head| survey.ir.ancestors(tensor(log_probability)).contains(&head))
 }
 
-/// The outputs that are one unbounded number, beside another output that is wider or squashed.
-fn critics(survey: &Survey, outputs: &[usize]) -> Vec<usize> {
-    let (ir, batch) = (&survey.ir, survey.inputs.first().and_then(|x| x.shape.first()));
-    let tensor = |output: usize| survey.output(output).tensor();
-    let is_single = |output: usize| {
-        let shape = survey.form(output).0;
-        let len = shape.iter().fold(1, |len: usize, &axis| len.saturating_mul(axis));
-        len == 1 || (shape.last() == Some(&1) && Some(&len) == batch)
-    };
-    let is_linear = |x: &Tensor| ir.node(x.node).is_linear(ir);
-    let looks_like_action =
-        |&output: &usize| !is_single(output) || tensor(output).is_some_and(|x| ir.ends_in_tanh(x));
-    let has_actor = outputs.len() > 1 && outputs.iter().any(looks_like_action);
-    let is_critic =
-        |&output: &usize| has_actor && is_single(output) && tensor(output).is_some_and(is_linear);
-    outputs.iter().copied().filter(is_critic).collect()
+/// Whether it is one real number for each observation, and not squashed, as a value is.
+fn is_lone_number(survey: &Survey, output: usize) -> bool {
+    let ((shape, ty), batch) =
+        (survey.form(output), survey.inputs.first().filter(|x| x.rank() > 1));
+    let len = shape.iter().fold(1, |len: usize, &axis| len.saturating_mul(axis));
+    let is_single = len == 1 || batch.is_some_and(|x| x.shape[0] == len && shape[0] == len);
+    let is_real = |x: &ir::Tensor| !survey.ir.ends_in_tanh(x) && survey.ir.scores_of(x).is_empty();
+    is_single && ir::is_float(ty) && survey.output(output).tensor().is_some_and(is_real)
 }

@@ -29,7 +29,7 @@ pub fn first(tensor: &Tensor, batch: usize, is_state: bool) -> Tensor {
 pub fn find(network: &Network) -> Result<usize, Error> {
     let survey = &network.survey;
     let observations: Vec<_> = network.observations.iter().map(|&i| &survey.inputs[i]).collect();
-    let actions: Vec<_> = network.action_tensors().collect();
+    let actions: Vec<_> = network.whole_actions().cloned().collect();
     let batch = observations[0].shape.first().copied().unwrap_or(1);
     let all_lead_with_it =
         observations.iter().copied().chain(&actions).all(|x| x.shape.first() == Some(&batch));
@@ -56,7 +56,7 @@ pub fn find(network: &Network) -> Result<usize, Error> {
             let mut evaluation = Evaluation::new(&survey.ir);
             let mut own = Rng::seed_from_u64(own_seed);
             for (index, input) in survey.inputs.iter().enumerate() {
-                let is_state = !network.observations.contains(&index);
+                let is_state = network.is_state(index);
                 let mut values = draw(input, spread, &mut rng);
                 let row = draw(&first(input, batch, is_state), spread, &mut own);
                 for place in places.clone() {

@@ -3,14 +3,17 @@
 mod action;
 mod batch;
 mod names;
+mod pick;
 mod state;
 mod survey;
 
 use self::names::mentions;
+use self::pick::Pick;
 pub use self::survey::Survey;
 use crate::ir::{DataType, Ir, Tensor};
 use crate::lower::{self, Values};
 use crate::onnx::{Model, Port};
+use crate::spec::{Mapping, Supplied};
 use crate::{Error, Spec, limits};
 
 /// A recurrent input and the output that gives its next value, by their places in the graph.
@@ -25,10 +28,12 @@ pub struct Network<'a> {
     pub survey: Survey<'a>,
     /// The inputs that make up an observation, in order.
     pub observations: Vec<usize>,
+    /// The inputs that the spec gives a value, which follow those.
+    pub supplied: Vec<(usize, Supplied)>,
     /// The states that the action depends on.
     pub states: Vec<State>,
     /// The outputs that make up the action, in order.
-    pub actions: Vec<usize>,
+    pub actions: Vec<Pick>,
     /// How many observations the graph takes at once. Only the first is used.
     batch: usize,
 }
@@ -42,19 +47,57 @@ pub struct Applied {
     pub updates: Vec<(Tensor, Tensor)>,
 }
 
+/// Declares what the file does not: inner tensors that hold the action, and a batch that is fixed inside.
+pub fn prepare(model: &mut Model, spec: &Spec, deterministic: bool) {
+    if let Some(names) = &spec.output {
+        pick::expose(model, names);
+    }
+    if let Some((batch, inputs)) = model.with_fixed_batch() {
+        let declared = std::mem::replace(&mut model.inputs, inputs);
+        if !Network::new(model, spec, deterministic).is_ok_and(|network| network.batch == batch) {
+            model.inputs = declared;
+        }
+    }
+}
+
 impl<'a> Network<'a> {
     /// Finds the roles, where `spec` does not state them, and refuses what cannot be compiled.
     pub fn new(model: &'a Model, spec: &Spec, deterministic: bool) -> Result<Self, Error> {
         let survey = Survey::new(model)?;
-        let named = spec.output.as_deref().map(|names| action::named(model, names)).transpose()?;
+        let supplied =
+            spec.inputs.iter().flatten().map(|(name, value)| {
+                Ok((names::find(&model.inputs, "input", name)?, value.clone()))
+            });
+        let supplied = supplied.collect::<Result<Vec<_>, Error>>()?;
+        let is_supplied = |input: usize| supplied.iter().any(|(own, _)| *own == input);
+        let named = spec.output.as_deref().map(|names| pick::named(model, names)).transpose()?;
         let all_states = match &spec.state {
             Some(pairs) => state::stated(model, pairs)?,
-            None => state::find(&survey, named.as_deref().unwrap_or_default()),
+            None => {
+                let named: Vec<_> = named.iter().flatten().map(|pick| pick.output).collect();
+                state::find(&survey, &named, is_supplied)?
+            }
         };
-        let actions = named.map_or_else(|| action::find(&survey, &all_states), Ok)?;
+        if let Some(state) = all_states.iter().find(|state| is_supplied(state.input)) {
+            let problem =
+                format!("input {:?} is under [inputs] and [state]", model.inputs[state.input].name);
+            return Err(Error::spec(problem, "keep it under one of them"));
+        }
+        let picks = match named {
+            Some(picks) => picks,
+            None => action::find(&survey, &all_states)?.into_iter().map(Pick::whole).collect(),
+        };
+        let actions: Vec<_> = picks.iter().map(|pick| pick.output).collect();
 
         let require = |&output: &usize| survey.output(output).require(deterministic);
         let mut needed = actions.iter().map(require).collect::<Result<Vec<_>, _>>()?;
+        // Who asks for the raw output gets the graph as it is, and cannot drive a plant with it.
+        let is_policy = spec.action.mapping != Some(Mapping::Raw);
+        let is_frozen =
+            |action: &Tensor| is_policy && action.len() > 0 && survey.ir.is_constant(action);
+        if let Some(at) = needed.iter().position(is_frozen) {
+            return Err(Error::ConstantAction(model.outputs[actions[at]].name.clone()));
+        }
         let mut states = Vec::new();
         while let Some(&state) = {
             let live = survey.ir.ancestors(&needed);
@@ -66,7 +109,8 @@ impl<'a> Network<'a> {
             states.push(state);
         }
         let is_state = |input: &usize| all_states.iter().any(|state| state.input == *input);
-        let observations: Vec<_> = (0..model.inputs.len()).filter(|i| !is_state(i)).collect();
+        let observations: Vec<_> =
+            (0..model.inputs.len()).filter(|i| !is_state(i) && !is_supplied(*i)).collect();
         if spec.state.is_none() {
             state::refuse_unpaired(model, &observations)?;
             if spec.previous_action.is_none() {
@@ -76,8 +120,19 @@ impl<'a> Network<'a> {
         if observations.is_empty() || needed.iter().any(|result| result.len() == 0) {
             return Err(Error::NoAction);
         }
-        let mut network = Self { survey, observations, states, actions, batch: 1 };
+        let mut network = Self { survey, observations, supplied, states, actions: picks, batch: 1 };
         network.batch = batch::find(&network)?;
+        if is_policy && spec.state.is_none() {
+            state::refuse_no_memory(&network.survey, &needed, network.batch)?;
+        }
+        for (pick, whole) in network.actions.iter().zip(network.whole_actions()) {
+            let len = whole.len() / network.batch;
+            if pick.range(len).is_empty() || pick.range(len).end > len {
+                let problem =
+                    format!("{} is no slice of a tensor of {len} numbers", pick.text(model));
+                return Err(Error::spec(problem, "write name[start:end], which stops before end"));
+            }
+        }
         limits::CHANNELS.check(network.outputs())?;
         limits::ELEMENTS.check(network.inputs())?;
         Ok(network)
@@ -91,14 +146,54 @@ impl<'a> Network<'a> {
     /// What the graph's input of this index is for one observation.
     pub fn slot(&self, input: usize) -> Tensor {
         let whole = &self.survey.inputs[input];
-        let one = self.first_of_batch(whole, !self.observations.contains(&input));
+        let one = self.first_of_batch(whole, self.is_state(input));
         Tensor::whole(whole.node, &one.shape, whole.ty)
     }
 
-    /// The action outputs as surveyed, for one observation.
+    /// The inputs that are no state, in the order that the network's own input has them.
+    pub fn fed(&self) -> impl Iterator<Item = usize> {
+        self.observations.iter().copied().chain(self.supplied.iter().map(|(input, _)| *input))
+    }
+
+    pub fn is_state(&self, input: usize) -> bool {
+        self.fed().all(|fed| fed != input)
+    }
+
+    /// The action outputs as surveyed, before any batch or slice is cut from them.
+    fn whole_actions(&self) -> impl Iterator<Item = &Tensor> {
+        self.actions.iter().filter_map(|pick| self.survey.output(pick.output).tensor())
+    }
+
+    fn picked(&self, ir: &Ir, pick: &Pick, whole: &Tensor) -> crate::ir::Result<Tensor> {
+        let one = self.first_of_batch(whole, false);
+        let Some(slice) = &pick.slice else { return Ok(one) };
+        Ok(ir.flat(&one)?.narrow(0, slice.start, slice.len()))
+    }
+
+    /// The parts of the action as surveyed, for one observation.
     pub fn action_tensors(&self) -> impl Iterator<Item = Tensor> {
-        let tensors = self.actions.iter().filter_map(|&output| self.survey.output(output).tensor());
-        tensors.map(|tensor| self.first_of_batch(tensor, false))
+        let parts = self.actions.iter().zip(self.whole_actions());
+        parts.filter_map(|(pick, whole)| self.picked(&self.survey.ir, pick, whole).ok())
+    }
+
+    /// Whether the graph makes its own choices.
+    pub fn gives_indices(&self) -> bool {
+        self.whole_actions().all(|tensor| !tensor.is_float())
+            || self.choices().iter().all(Option::is_some)
+    }
+
+    /// Whether the action seems to be one parameter of a distribution.
+    pub fn gives_a_mean(&self) -> bool {
+        let is_other = |&output: &usize| self.states.iter().all(|state| state.output != output);
+        let results: Vec<_> = self.survey.outputs().filter(is_other).collect();
+        let is_part = |(pick, tensor): (&Pick, &Tensor)| {
+            pick.slice.is_some() && 2 * self.outputs() == tensor.len() / self.batch
+        };
+        self.actions.iter().zip(self.whole_actions()).any(is_part)
+            || self
+                .actions
+                .iter()
+                .any(|pick| action::is_a_mean(&self.survey, pick.output, &results))
     }
 
     /// How many numbers the network reads, states aside.
@@ -145,11 +240,11 @@ impl<'a> Network<'a> {
                 false => vec![None; whole.len() / self.batch],
             }
         };
-        self.actions
-            .iter()
-            .filter_map(|&output| self.survey.output(output).tensor())
-            .flat_map(of)
-            .collect()
+        let part = |(pick, whole): (&Pick, &Tensor)| {
+            let all: Vec<_> = of(whole);
+            all[pick.range(all.len())].to_vec()
+        };
+        self.actions.iter().zip(self.whole_actions()).flat_map(part).collect()
     }
 
     /// Whether the graph rounds or compares what a layer has computed.
@@ -157,7 +252,7 @@ impl<'a> Network<'a> {
         let ir = &self.survey.ir;
         let states =
             self.states.iter().filter_map(|state| self.survey.output(state.output).tensor());
-        let results: Vec<_> = self.action_tensors().chain(states.cloned()).collect();
+        let results: Vec<_> = self.whole_actions().cloned().chain(states.cloned()).collect();
         let steps =
             ir.ancestors(&results).into_iter().map(|id| ir.node(id)).filter(|node| node.is_step());
         let before: Vec<_> = steps.flat_map(|step| step.inputs.clone()).collect();
@@ -167,13 +262,13 @@ impl<'a> Network<'a> {
     /// Adds the network to `ir`, reading `observation`. Also returns its values by ONNX name.
     pub fn apply(&self, ir: &Ir, observation: &Tensor) -> Result<(Applied, Values), Error> {
         let model = self.survey.model;
-        let (mut read, mut slots, mut inputs) = (0, Vec::new(), Vec::new());
+        let (mut slots, mut inputs) = (Vec::new(), Vec::new());
         for (index, port) in model.inputs.iter().enumerate() {
             ir.label(&port.name);
             let one = self.slot(index);
-            let slot = if self.observations.contains(&index) {
-                read += one.len();
-                let numbers = observation.narrow(0, read - one.len(), one.len());
+            let slot = if !self.is_state(index) {
+                let before = self.fed().take_while(|&it| it != index).map(|it| self.slot(it).len());
+                let numbers = observation.narrow(0, before.sum(), one.len());
                 ir.cast(&ir.reshape(&numbers, &one.shape)?, port.ty)?
             } else {
                 ir.state(&one.shape)?.typed(port.ty)
@@ -189,8 +284,8 @@ impl<'a> Network<'a> {
             updates.push((slots[state.input].clone(), self.first_of_batch(&next, true)));
         }
         let (mut parts, mut scores) = (Vec::new(), Vec::new());
-        for &index in &self.actions {
-            let action = self.first_of_batch(&output(index)?, false);
+        for pick in &self.actions {
+            let action = self.picked(ir, pick, &output(pick.output)?)?;
             scores.extend(ir.scores_of(&action));
             parts.push(ir.flat(&action)?.typed(DataType::Float));
         }
@@ -204,22 +299,28 @@ impl<'a> Network<'a> {
             indices.map(|index| format!("{:?}", ports[index].name)).collect::<Vec<_>>().join(", ")
         };
         let observed = list(inputs, &mut self.observations.iter().copied());
-        let mut action =
-            format!("action: output {}", list(outputs, &mut self.actions.iter().copied()));
-        let is_used =
-            |o: &usize| self.actions.contains(o) || self.states.iter().any(|s| s.output == *o);
+        let picked = self.actions.iter().map(|pick| format!("{:?}", pick.text(self.survey.model)));
+        let mut action = format!("action: output {}", picked.collect::<Vec<_>>().join(", "));
+        let is_used = |o: &usize| {
+            self.actions.iter().any(|it| it.output == *o)
+                || self.states.iter().any(|s| s.output == *o)
+        };
         let unused = list(outputs, &mut self.survey.outputs().filter(|output| !is_used(output)));
         if !unused.is_empty() {
             action += &format!(" (left out: {unused})");
         }
         let mut notes = vec![format!("observation: input {observed}"), action];
+        if !self.supplied.is_empty() {
+            let supplied = list(inputs, &mut self.supplied.iter().map(|(input, _)| *input));
+            notes.push(format!("not observed: input {supplied}, which the spec gives"));
+        }
         notes.extend(self.states.iter().map(|&State { input, output }| {
             format!(
                 "state: input {:?} is the last step's output {:?}",
                 inputs[input].name, outputs[output].name
             )
         }));
-        if self.actions.iter().any(|&output| self.survey.output(output).is_sampled()) {
+        if self.actions.iter().any(|it| self.survey.output(it.output).is_sampled()) {
             notes.push("sampling: replaced by the most likely action".into());
         }
         if self.batch > 1 {

@@ -6,7 +6,7 @@ use super::action::is_action_name;
 use super::names::{self, mentions, words};
 use super::{State, Survey};
 use crate::Error;
-use crate::ir::NodeId;
+use crate::ir::{NodeId, Tensor};
 use crate::onnx::Model;
 
 /// Words that only tell the two ends of a state apart.
@@ -62,8 +62,10 @@ enum Evidence {
     SameName,
     /// A gate carries the input over, as with a GRU's state and an LSTM's cell.
     Gated,
-    /// The output is a hidden layer, or both names sound recurrent.
+    /// The input sounds recurrent, and the output does too or is a hidden layer.
     Hidden,
+    /// The output is a hidden layer of the input's shape, as a sensor's encoding may be too.
+    Shaped,
     /// The names match, but the input is the first, and `state` may mean the observation.
     SameNameAsFirst,
     /// The output is a hidden layer, but the input is the first.
@@ -71,13 +73,17 @@ enum Evidence {
 }
 
 /// Finds the pairs by name, and the rest by structure. `actions` are outputs known not to be state.
-pub fn find(survey: &Survey, actions: &[usize]) -> Vec<State> {
+pub fn find(
+    survey: &Survey,
+    actions: &[usize],
+    is_supplied: impl Fn(usize) -> bool,
+) -> Result<Vec<State>, Error> {
     let Model { inputs, outputs, .. } = survey.model;
     let inner = survey.inner_outputs();
     let may_be_state =
         |output: &usize| !actions.contains(output) && !is_action_name(&outputs[*output].name);
     let mut candidates = Vec::new();
-    for input in 0..inputs.len() {
+    for input in (0..inputs.len()).filter(|&input| !is_supplied(input)) {
         let paths = paths_from(survey, survey.inputs[input].node);
         for output in survey.outputs().filter(may_be_state) {
             let path = survey.output(output).tensor().and_then(|x| paths.get(&x.node));
@@ -94,12 +100,21 @@ pub fn find(survey: &Survey, actions: &[usize]) -> Vec<State> {
         let leaves_a_policy = states.len() + 1 < inputs.len().min(outputs.len());
         let is_free = states.iter().all(|old| old.input != new.input && old.output != new.output);
         let has_twin = states.iter().any(|old| inputs[old.input].shape == inputs[new.input].shape);
-        if leaves_a_policy && is_free && (evidence != Evidence::Doubtful || has_twin) {
-            states.push(new);
+        match evidence {
+            _ if !leaves_a_policy || !is_free => {}
+            Evidence::Doubtful if !has_twin => {}
+            Evidence::Shaped
+                if !has_twin && recurrent_starts(survey.model, &[new.input]).is_none() =>
+            {
+                let (input, output) =
+                    (inputs[new.input].name.clone(), outputs[new.output].name.clone());
+                return Err(Error::MaybeState { input, output });
+            }
+            _ => states.push(new),
         }
     }
     states.sort_by_key(|state| state.input);
-    states
+    Ok(states)
 }
 
 fn evidence(
@@ -137,9 +152,17 @@ fn evidence(
     let is_activation = is_inner
         && tensor.shape == input.shape
         && !survey.ir.node(tensor.node).is_linear(&survey.ir);
-    let is_hidden =
-        is_activation || (sounds_recurrent && (is_inner || mentions(name, STATE_WORDS)));
-    is_hidden.then_some(if is_doubtful { Evidence::Doubtful } else { Evidence::Hidden })
+    if sounds_recurrent && (is_inner || mentions(name, STATE_WORDS)) {
+        return Some(Evidence::Hidden);
+    }
+    // What hears no other input remembers nothing.
+    let sources = survey.ir.ancestors([tensor]);
+    let heard = survey.inputs.iter().filter(|input| sources.contains(&input.node)).count();
+    (is_activation && heard > 1).then_some(if is_doubtful {
+        Evidence::Doubtful
+    } else {
+        Evidence::Shaped
+    })
 }
 
 /// How a node depends on an input.
@@ -210,6 +233,41 @@ pub fn refuse_action_as_state(
 
 /// Refuses to take for an observation what a recurrent layer starts from.
 pub fn refuse_unpaired(model: &Model, observations: &[usize]) -> Result<(), Error> {
+    recurrent_starts(model, observations).map_or(Ok(()), |it| Err(Error::UnpairedState(it.into())))
+}
+
+/// Refuses a recurrent layer that takes one step for each observation, from a constant state.
+pub fn refuse_no_memory(survey: &Survey, needed: &[Tensor], batch: usize) -> Result<(), Error> {
+    let Survey { ir, model, values, .. } = survey;
+    let tensor = |name: &String| values.get(name)?.tensor();
+    let layers =
+        model.graph.node.iter().filter(|it| matches!(&*it.op_type, "LSTM" | "GRU" | "RNN"));
+    // A window of steps may be unrolled into a layer each.
+    let starts =
+        layers.clone().flat_map(|layer| layer.input.iter().skip(5).take(2)).filter_map(tensor);
+    let (live, handed_on) = (ir.ancestors(needed), ir.ancestors(starts));
+    for layer in layers {
+        let feeds = |nodes: &[NodeId]| {
+            layer
+                .output
+                .iter()
+                .filter_map(tensor)
+                .flat_map(|it| ir.pieces(it))
+                .any(|id| nodes.contains(&id))
+        };
+        let steps = layer.input.first().and_then(tensor).map(|x| x.shape.iter().take(2).product());
+        let is_fixed =
+            layer.input.iter().skip(5).take(2).filter_map(tensor).all(|it| ir.is_constant(it));
+        if steps == Some(batch) && is_fixed && feeds(&live) && !feeds(&handed_on) {
+            let (node, operator) = (crate::onnx::name_of(layer).into(), layer.op_type.clone());
+            return Err(Error::NoMemory { node, operator });
+        }
+    }
+    Ok(())
+}
+
+/// The name of one of these inputs that a recurrent layer starts from.
+fn recurrent_starts<'m>(model: &'m Model, inputs: &[usize]) -> Option<&'m str> {
     const VIEWS: &[&str] = &[
         "Cast",
         "Gather",
@@ -222,15 +280,15 @@ pub fn refuse_unpaired(model: &Model, observations: &[usize]) -> Result<(), Erro
         "Unsqueeze",
     ];
     let mut origins: HashMap<&str, &str> = HashMap::new();
-    origins.extend(observations.iter().map(|&input| &*model.inputs[input].name).map(|n| (n, n)));
+    origins.extend(inputs.iter().map(|&input| &*model.inputs[input].name).map(|n| (n, n)));
     for node in &model.graph.node {
         let origin = |position: usize| origins.get(node.input.get(position)?.as_str()).copied();
         if let ("LSTM" | "GRU" | "RNN", Some(input)) = (&*node.op_type, origin(5).or(origin(6))) {
-            return Err(Error::UnpairedState(input.into()));
+            return Some(input);
         }
         if let Some(input) = origin(0).filter(|_| VIEWS.contains(&&*node.op_type)) {
             origins.extend(node.output.iter().map(|name| (&**name, input)));
         }
     }
-    Ok(())
+    None
 }

@@ -26,8 +26,14 @@ pub struct Model {
     pub outputs: Vec<Port>,
     /// The spec that the file carries in its metadata.
     pub spec: Spec,
-    /// The robot's joints as mjlab's and BeyondMimic's exporters list them there, with commas between.
-    pub joint_names: String,
+    pub joints: Joints,
+}
+
+/// A robot's joints, as mjlab's and BeyondMimic's exporters list them in the metadata.
+pub struct Joints {
+    pub names: Vec<String>,
+    pub scales: Vec<String>,
+    pub default_pose: Vec<String>,
 }
 
 /// An input or output as it is declared.
@@ -67,7 +73,7 @@ impl Model {
         let opset = match standard.map(|set| set.version) {
             None if model.opset_import.is_empty() => return Err(not_onnx("it names no opset")),
             None => 13,
-            Some(old @ ..9) => return Err(Error::OldOpset(old)),
+            Some(old @ ..8) => return Err(Error::OldOpset(old)),
             Some(new) if new > NEWEST_OPSET => return Err(Error::NewOpset(new)),
             Some(version) => version,
         };
@@ -90,18 +96,43 @@ impl Model {
             let problem = format!("the spec in its metadata, {:?}: {error}", Spec::METADATA_KEY);
             Error::spec(problem, error.hint())
         })?;
+        let [names, scales, default_pose] = ["joint_names", "action_scale", "default_joint_pos"]
+            .map(|key| {
+                metadata(key).split_terminator(',').map(|item| item.trim().into()).collect()
+            });
         Ok(Self {
             graph,
             opset,
             inputs,
             outputs,
             spec,
-            joint_names: metadata("joint_names").into(),
+            joints: Joints { names, scales, default_pose },
         })
+    }
+
+    /// Where tracing may have fixed an open batch axis, which shows in an output: its length, and the
+    /// inputs with it.
+    pub fn with_fixed_batch(&self) -> Option<(usize, Vec<Port>)> {
+        let fixed = self.outputs.iter().filter(|port| port.open.is_empty());
+        let batch = fixed.filter_map(|port| port.shape.first().copied()).find(|&len| len > 1)?;
+        let mut inputs = self.inputs.clone();
+        for port in &mut inputs {
+            // A recurrent state has it second.
+            if let Some(&axis) =
+                port.open.first().filter(|&&axis| axis == 0 || port.shape.len() == 3)
+            {
+                port.shape[axis] = batch;
+            }
+        }
+        inputs.iter().any(|port| port.open.contains(&0)).then_some((batch, inputs))
     }
 }
 
 impl Port {
+    pub fn undeclared(name: &str) -> Self {
+        Self::declared(&ValueInfoProto { name: name.into(), ..Default::default() })
+    }
+
     fn declared(info: &ValueInfoProto) -> Self {
         let tensor = tensor_type(info);
         let ty = tensor.and_then(|tensor| DataType::try_from(tensor.elem_type).ok());

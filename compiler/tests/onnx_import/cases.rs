@@ -13,17 +13,21 @@ pub fn in_project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
 }
 
+/// For graphs that only exercise operators, and may be constant or have no memory.
+const NO_POLICY: &str = "action.mapping = 'raw'";
+
 fn rows(path: &Path) -> Vec<Vec<f32>> {
     csv::Reader::from_path(path).unwrap().deserialize().map(Result::unwrap).collect()
 }
 
 /// The compiled policy of a case that matches, or `None` if it is rightly refused.
-fn check(folder: &Path) -> Result<Option<Compiled>, String> {
+fn check(folder: &Path, spec: &str) -> Result<Option<Compiled>, String> {
     let case: serde_json::Value =
         serde_json::from_slice(&std::fs::read(folder.join("case.json")).unwrap()).unwrap();
     let fail = |problem: String| format!("{} ({}): {problem}", folder.display(), case["source"]);
+    let spec = haltere_compiler::Spec::from_toml(spec).unwrap();
     let compiled = match (
-        compile(&folder.join("policy.onnx"), &Options::default()),
+        compile(&folder.join("policy.onnx"), &Options { spec: Some(&spec), ..Default::default() }),
         case["refusal_word"].as_str(),
     ) {
         (Ok(compiled), None) => compiled,
@@ -53,9 +57,10 @@ fn check(folder: &Path) -> Result<Option<Compiled>, String> {
 }
 
 /// Checks every case in `folder`, and returns the checks of those that compile.
-fn check_all(folder: &Path) -> Vec<String> {
+fn check_all(folder: &Path, spec: &str) -> Vec<String> {
     let entries = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let results: Vec<_> = entries.filter(|case| case.is_dir()).map(|case| check(&case)).collect();
+    let results: Vec<_> =
+        entries.filter(|case| case.is_dir()).map(|case| check(&case, spec)).collect();
     let failures: Vec<_> =
         results.iter().filter_map(|result| result.as_ref().err().cloned()).collect();
     assert!(failures.is_empty() && !results.is_empty(), "{}", failures.join("\n"));
@@ -71,7 +76,7 @@ fn real_exports_match_or_are_refused() {
     let shared = Some(in_project("../shared/onnx-cases")).filter(|folder| folder.exists());
     for folder in shared.into_iter().chain([in_project("tests/cases")]) {
         let unproved: Vec<_> =
-            check_all(&folder).into_iter().filter(|check| !is_by_tract(check)).collect();
+            check_all(&folder, "").into_iter().filter(|check| !is_by_tract(check)).collect();
         assert!(unproved.is_empty(), "{unproved:#?}");
     }
 }
@@ -81,7 +86,7 @@ fn real_exports_match_or_are_refused() {
 fn random_graphs_match_onnx_runtime() {
     let seeds = std::env::var("RANDOM_GRAPHS").unwrap_or("0 200".into());
     let folder = written_by("random_graphs.py", seeds.split(' '));
-    let checks = check_all(folder.path());
+    let checks = check_all(folder.path(), NO_POLICY);
     folder.path().read_dir().unwrap().for_each(|case| survives_mutation(&case.unwrap().path(), 4));
     let by_tract = checks.iter().filter(|check| is_by_tract(check)).count();
     assert!(by_tract * 4 >= checks.len() * 3, "tract ran only {by_tract} of {}", checks.len());
@@ -90,7 +95,7 @@ fn random_graphs_match_onnx_runtime() {
 #[test]
 fn the_specifications_examples_match_or_meet_a_stated_limit() {
     const LIMITS: &[&str] = &[
-        "older than 9",
+        "older than 8",
         "samples its action",
         "depends on the observation",
         "not supported",
@@ -100,8 +105,12 @@ fn the_specifications_examples_match_or_meet_a_stated_limit() {
         "test_sub_uint",
     ];
     let folder = written_by("specification_cases.py", operators().flat_map(|(_, names)| names));
-    let results: Vec<_> =
-        folder.path().read_dir().unwrap().map(|case| check(&case.unwrap().path())).collect();
+    let results: Vec<_> = folder
+        .path()
+        .read_dir()
+        .unwrap()
+        .map(|case| check(&case.unwrap().path(), NO_POLICY))
+        .collect();
     let failures = results.iter().filter_map(|result| result.as_ref().err());
     let faults: Vec<_> =
         failures.filter(|why| !LIMITS.iter().any(|limit| why.contains(limit))).collect();

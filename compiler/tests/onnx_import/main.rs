@@ -7,5 +7,6 @@ mod graph;
 mod manual;
 mod precise;
 mod refusals;
+mod robots;
 mod roles;
 mod spec;

@@ -22,7 +22,7 @@ fn the_example_specs_compile() {
     let specs: Vec<_> =
         page.split("```toml\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
     // The inputs and outputs of the network that each is written for.
-    let networks = [(3, 1), (18, 2), (4, 3)];
+    let networks = [(3, 1), (18, 2), (9, 2), (4, 3)];
     assert_eq!(specs.len(), networks.len());
     for (spec, (inputs, outputs)) in specs.into_iter().zip(networks) {
         let graph = Graph::new("y = MatMul x w", "y")

@@ -32,8 +32,8 @@ fn other_files_are_named_for_what_they_are() {
         assert_refused(compile_bytes(bytes, &Options::default()), &[words]);
     }
     let mut old = Graph::identity(1).model();
-    old.opset_import[0].version = 8;
-    assert_refused(compile_bytes(&old.encode_to_vec(), &Options::default()), &["opset 8"]);
+    old.opset_import[0].version = 7;
+    assert_refused(compile_bytes(&old.encode_to_vec(), &Options::default()), &["opset 7"]);
 }
 
 #[test]

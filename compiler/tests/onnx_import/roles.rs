@@ -19,7 +19,8 @@ fn heads(more_nodes: &str, outputs: &str) -> Graph {
 fn the_action_is_found_by_structure_and_by_name() {
     let examples = [
         ("", "v a", "a"),
-        ("", "h v", "v"),
+        ("\naction_prob = Identity b\nmu = Identity a", "action_prob mu", "mu"),
+        ("\nu = MatMul h wv\nt = Tanh u\np = ReduceSum a", "p t v", "t"),
         ("\nc = ArgMax a axis=1", "a c", "c"),
         ("\nu = MatMul h wv\nt = Tanh u", "v t", "t"),
         ("\nn = RandomNormalLike a\ns = Add a n", "s a v", "a"),
@@ -33,6 +34,67 @@ fn the_action_is_found_by_structure_and_by_name() {
             "{outputs}: {notes:?}"
         );
     }
+}
+
+#[test]
+fn a_lone_number_is_the_action_only_where_something_shows_it() {
+    assert_refused(heads("", "h v").compile(""), &["\"h\"", "\"v\"", "--output"]);
+    assert_refused(heads("\nvalue = Identity v", "value").compile(""), &["--output"]);
+    let nodes =
+        "\nu = MatMul h wu\nsquare = Mul u u\np = ReduceMax square keepdims=0\nq = Expand p one";
+    let with_log_probability = |outputs| {
+        let mut graph = heads(nodes, outputs).weights("wu", &[4, 1]);
+        let (name, data_type) = ("one".into(), 7);
+        let one = tract_onnx::pb::TensorProto {
+            name,
+            data_type,
+            dims: vec![1],
+            int64_data: vec![1],
+            ..Default::default()
+        };
+        graph.0.initializer.push(one);
+        graph.compile("")
+    };
+    assert!(with_log_probability("u v q").unwrap().notes[1].starts_with("action: output \"u\""));
+    assert_refused(with_log_probability("v u q"), &["--output"]);
+}
+
+#[test]
+fn a_constant_is_no_action() {
+    let graph = |outputs| heads("\naction = Neg wv", outputs);
+    for (outputs, spec) in [("action", ""), ("a action", ""), ("a action", "output = 'action'")] {
+        assert_refused(graph(outputs).compile(spec), &["\"action\" is a constant"]);
+    }
+}
+
+#[test]
+fn a_hidden_layer_of_an_inputs_size_is_no_state_by_that_alone() {
+    let graph = |source| {
+        let nodes = format!(
+            "both = Add x scan\nl = MatMul {source} w\ncode = Tanh l\nall = Add x code\naction = MatMul all w"
+        );
+        Graph::new(&nodes, "action code")
+            .input("x", &[1, 2])
+            .input("scan", &[1, 2])
+            .weights("w", &[2, 2])
+    };
+    assert_eq!(graph("scan").runner("").image().observations().len(), 4);
+    assert_refused(graph("both").compile(""), &["\"scan\"", "\"code\"", "[state]"]);
+    assert_eq!(graph("both").runner("state.scan = 'code'").image().observations().len(), 2);
+}
+
+#[test]
+fn a_recurrent_layer_that_would_remember_nothing_is_refused() {
+    let graph = |steps| {
+        let graph = Graph::new("all last = GRU x w r hidden_size=2\ny = MatMul last head", "y");
+        graph
+            .input("x", &[steps, 1, 2])
+            .weights("w", &[1, 6, 2])
+            .weights("r", &[1, 6, 2])
+            .weights("head", &[2, 2])
+    };
+    assert_refused(graph(1).compile(""), &["GRU", "no memory", "[state]"]);
+    assert!(graph(1).compile("[state]").is_ok() && graph(3).compile("").is_ok());
 }
 
 #[test]

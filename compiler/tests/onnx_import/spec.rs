@@ -192,7 +192,7 @@ const PLANT: Interface = Interface {
 #[test]
 fn a_file_carries_a_spec_that_the_users_overrides_key_by_key() {
     let mut carried = Spec::from_interface(&PLANT);
-    carried.action.mapping = Some(Mapping::Clip);
+    carried.action.mapping = Some(haltere_compiler::spec::Mapping::Clip);
     let mut model = Graph::identity(2).model();
     model
         .metadata_props
@@ -251,7 +251,7 @@ fn a_task_alone_follows_stable_baselines() {
 fn mistakes_name_their_key() {
     let mistakes: [(&str, &[&str]); 16] = [
         ("[action]\nmaping = 'clip'", &["maping", "mapping"]),
-        ("action.mapping = 'tanh'", &["tanh", "scale"]),
+        ("action.mapping = 'sigmoid'", &["sigmoid", "tanh"]),
         ("action.mapping = 'scale'", &["needs bounds", "action.low"]),
         ("action.mapping = 'affine'", &["action.scale"]),
         ("action = { mapping = 'clip', low = 0, scale = 2 }", &["action.scale", "affine"]),
@@ -262,7 +262,7 @@ fn mistakes_name_their_key() {
         ("observation.std = [1, 1, 0, 1]", &["observation.std", "channel 2"]),
         ("observation.mean = [1, 1]", &["observation.mean has 2", "needs 4"]),
         ("observation.names = ['a', 'b', 'a', 'c']", &["repeated", "\"a\""]),
-        ("history = { length = 2 }", &["order"]),
+        ("history = { length = 2, fill = 'zeros' }", &["order"]),
         ("history = { length = 3, order = 'oldest-first', fill = 'zeros' }", &["history.length"]),
         ("previous_action.kind = 'raw'", &["does not fit"]),
         ("period_s = 0", &["period_s"]),

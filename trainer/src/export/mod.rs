@@ -4,7 +4,7 @@ mod check;
 mod graph;
 
 use haltere_compiler::Spec;
-use haltere_runtime::Mapping;
+use haltere_compiler::spec::Mapping;
 use haltere_sim::Task;
 use prost::Message;
 use tract_onnx::pb::tensor_proto::DataType;

@@ -101,10 +101,11 @@ impl Inputs {
             one_hot: false,
         });
         spec.history = (self.history > 1).then_some(History {
-            length: self.history,
-            order: Order::OldestFirst,
+            length: Some(self.history),
+            order: Some(Order::OldestFirst),
             fill: Fill::First,
             terms: None,
+            term: Vec::new(),
         });
     }
 }

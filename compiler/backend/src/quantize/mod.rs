@@ -43,7 +43,7 @@ pub(crate) fn quantize(
         |plan: &Plan| write::untested_runner(plan, &allocate(plan, Reuse::Yes), description);
     let mut reference = runner(plan)?;
     let mut error = |plan: &Plan| {
-        compare(&mut reference, &mut runner(plan)?, rows, options.episode_starts, Replay::OwnState)
+        compare(&mut reference, &mut runner(plan)?, rows, options.episode_starts, options.replay)
             .map(|found| found.worst_error)
     };
     let mut narrow: BTreeSet<usize> = calibration.layers.keys().copied().collect();

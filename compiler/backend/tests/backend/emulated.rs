@@ -25,7 +25,7 @@ fn trial(case: &Case, precision: Precision, random: &mut Random) -> Trial {
         precision,
         calibration,
         i8_error_budget: f32::INFINITY,
-        episode_starts: &[],
+        ..Default::default()
     });
     Trial { name: format!("{} {precision:?}", case.name), image, rows: case.rows(random, ROWS) }
 }

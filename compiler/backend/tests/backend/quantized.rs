@@ -46,7 +46,7 @@ fn bytes_halve_the_flash_and_a_tight_budget_widens_layers() {
             precision: Precision::I8,
             calibration,
             i8_error_budget,
-            episode_starts: &[],
+            ..Default::default()
         })
     };
     assert!(at(1.0).len() < case.quantized(Precision::I16, calibration).len() * 55 / 100);

@@ -1,156 +1,18 @@
 //! What an exporter leaves out of the graph, as a TOML file. `docs/spec.md` describes each key.
 
-use std::collections::{BTreeMap, HashSet};
+mod keys;
+
+use std::collections::HashSet;
 use std::path::Path;
 
-use haltere_runtime::{Channel, Interface, Mapping};
-use serde::de::{DeserializeOwned, IntoDeserializer};
-use serde::{Deserialize, Deserializer, Serialize};
+use haltere_runtime::{Channel, Interface};
 
+pub use self::keys::*;
 use crate::lookalike_hint;
 use crate::{Error, read_text};
 
 const MOST_KIB: usize = 4096;
 const SEE_MANUAL: &str = "docs/spec.md lists the keys and their values";
-
-/// The part of a controller that lies around the network. Everything in it is optional.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Spec {
-    /// Seconds between control steps.
-    pub period_s: Option<f64>,
-    /// Whether it is meant to replace the names or the period that the ONNX file states.
-    pub relabel: Option<bool>,
-    /// The graph output that holds the action.
-    pub output: Option<String>,
-    /// Each recurrent input, and the output that gives its next value.
-    pub state: Option<BTreeMap<String, String>>,
-    /// What the controller reads.
-    pub observation: ObservationSpec,
-    /// Whether the network also reads the last action.
-    pub previous_action: Option<PreviousAction>,
-    /// Whether the network reads several steps at once.
-    pub history: Option<History>,
-    /// What the controller commands.
-    pub action: ActionSpec,
-}
-
-/// One value for all channels, or one for each.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(untagged, expecting = "expected one value or a list of them, with quotes only around text")]
-#[allow(missing_docs)]
-pub enum Each<T> {
-    Same(T),
-    List(Vec<T>),
-}
-
-/// The `[observation]` table. The network reads `clamp((x - mean) / std, -clip, clip)`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[allow(missing_docs)]
-pub struct ObservationSpec {
-    pub names: Option<Vec<String>>,
-    pub units: Option<Each<String>>,
-    pub low: Option<Each<f32>>,
-    pub high: Option<Each<f32>>,
-    pub discrete: Option<Each<bool>>,
-    pub mean: Option<Each<f32>>,
-    pub std: Option<Each<f32>>,
-    pub clip: Option<Each<f32>>,
-}
-
-/// The `[action]` table.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[allow(missing_docs)]
-pub struct ActionSpec {
-    #[serde(deserialize_with = "some_word")]
-    pub mapping: Option<Mapping>,
-    pub names: Option<Vec<String>>,
-    pub units: Option<Each<String>>,
-    pub low: Option<Each<f32>>,
-    pub high: Option<Each<f32>>,
-    /// How many values each discrete action takes, and zero for a continuous one.
-    pub choices: Option<Each<u32>>,
-    /// A limit on the size of the network's output, before the mapping.
-    pub clip: Option<Each<f32>>,
-    pub scale: Option<Each<f32>>,
-    pub offset: Option<Each<f32>>,
-    /// One row of commands for each choice.
-    pub table: Option<Vec<Each<f32>>>,
-    pub safe: Option<Each<f32>>,
-    /// The largest change in one second.
-    pub max_rate: Option<Each<f32>>,
-}
-
-/// The `[previous_action]` table. It is zero after a reset.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct PreviousAction {
-    /// Which value the network was trained on.
-    #[serde(deserialize_with = "word")]
-    pub kind: PreviousKind,
-    /// How many observations come before it. All of them, if left out.
-    pub at: Option<usize>,
-    /// Whether a discrete action is given as one flag for each choice.
-    #[serde(default)]
-    pub one_hot: bool,
-}
-
-/// Which previous action the network reads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum PreviousKind {
-    /// The network's own output or choice, before scaling and limits.
-    Raw,
-    /// What reached the plant, in the action's units.
-    Applied,
-}
-
-/// The `[history]` table.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct History {
-    /// How many steps the network reads, the present one included.
-    pub length: usize,
-    /// Which end comes first.
-    #[serde(deserialize_with = "word")]
-    pub order: Order,
-    /// What stands in for the steps before a reset.
-    #[serde(deserialize_with = "word")]
-    pub fill: Fill,
-    /// Widths of groups that are each stacked by themselves. Whole steps, if left out.
-    pub terms: Option<Each<usize>>,
-}
-
-/// The order of stacked steps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[allow(missing_docs)]
-pub enum Order {
-    OldestFirst,
-    NewestFirst,
-}
-
-/// What fills the history at a reset.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Fill {
-    /// Zeros.
-    Zeros,
-    /// Copies of the first step.
-    First,
-}
-
-/// One of an enum's words, in any letter case, and with any of the usual joints.
-fn word<'de, D: Deserializer<'de>, T: DeserializeOwned>(text: D) -> Result<T, D::Error> {
-    let word = String::deserialize(text)?.trim().to_lowercase().replace(['_', ' '], "-");
-    T::deserialize(word.into_deserializer())
-}
-
-fn some_word<'de, D: Deserializer<'de>>(text: D) -> Result<Option<Mapping>, D::Error> {
-    word(text).map(Some)
-}
 
 impl Spec {
     /// The ONNX metadata key under which a file can carry its own spec.
