@@ -9,6 +9,8 @@ use crate::ir::{self, DataType, Ir, Tensor};
 use crate::spec::{Gravity, QuaternionOrder, Wave};
 use crate::{Error, Spec};
 
+const MOST_TABLE_ROWS: usize = 512;
+
 pub(super) struct Derived {
     /// How many numbers the device observes.
     pub sensors: usize,
@@ -78,16 +80,12 @@ impl Derived {
             ir.label("gravity");
             x = spliced(ir, &x, at..at + 4, gravity(ir, &x.narrow(0, at, 4), order)?)?;
         }
-        if let Some(Clock { at, steps, angles }) = &self.clock {
+        if let Some(clock) = &self.clock {
             ir.label("clock");
-            // Counting steps, and not adding up a phase, keeps rounding from making it drift.
-            let count = ir.state(&[1])?;
-            let next = ir.add(&count, 1.0)?;
-            let wrapped = ir.sub(&next, *steps)?;
-            updates.push((count.clone(), ir.select(&ir.less(&wrapped, 0.0)?, next, wrapped)?));
-            let angles = ir.vector(angles.iter().copied(), DataType::Float)?;
-            let waves = ir.unary(UnaryOp::Sin, &ir.add(ir.mul(&count, TAU / steps)?, angles)?)?;
-            x = spliced(ir, &x, *at..*at, waves)?;
+            let count = ir.state(&[])?;
+            let (waves, next) = clock.tick(ir, &count)?;
+            updates.push((count, next));
+            x = spliced(ir, &x, clock.at..clock.at, waves)?;
         }
         Ok(x)
     }
@@ -114,16 +112,49 @@ pub(super) fn spliced(
     ir.concat(&[x.narrow(0, 0, range.start), part, x.narrow(0, range.end, x.len() - range.end)], 0)
 }
 
-/// The world's (0, 0, -1) in the body's frame: (2wy - 2xz, -2wx - 2yz, 2xx + 2yy - 1).
+/// The world's (0, 0, -1) in the body's frame: 2w (y, -x, -w) - 2z (x, y, z) + (0, 0, 1).
 fn gravity(ir: &Ir, quaternion: &Tensor, order: QuaternionOrder) -> ir::Result<Tensor> {
-    let [w, x, y, z] = match order {
-        QuaternionOrder::Wxyz => [0.0, 1.0, 2.0, 3.0],
-        QuaternionOrder::Xyzw => [3.0, 0.0, 1.0, 2.0],
+    let (w, xyz) = match order {
+        QuaternionOrder::Wxyz => (quaternion.narrow(0, 0, 1), quaternion.narrow(0, 1, 3)),
+        QuaternionOrder::Xyzw => (quaternion.narrow(0, 3, 1), quaternion.narrow(0, 0, 3)),
     };
-    let parts = ir.vector([w, w, x, x, y, y, y, x, x, z, z, y], DataType::Int64)?;
-    let parts = ir.gather(quaternion, 0, &parts)?;
-    let products = ir.mul(parts.narrow(0, 0, 6), parts.narrow(0, 6, 6))?;
-    let terms = ir.mul(products, ir.vector([2.0, -2.0, 2.0, -2.0, -2.0, 2.0], DataType::Float)?)?;
-    let sums = ir.add(terms.narrow(0, 0, 3), terms.narrow(0, 3, 3))?;
-    ir.add(sums, ir.vector([0.0, 0.0, -1.0], DataType::Float)?)
+    let vector = |values: [f64; 3]| ir.vector(values, DataType::Float);
+    let by_w = ir.mul(ir.concat(&[xyz.step_by(0, 1, 2, -1), w.clone()], 0)?, w)?;
+    let by_z = ir.mul(&xyz, xyz.narrow(0, 2, 1))?;
+    let half = ir.sub(ir.mul(by_w, vector([1.0, -1.0, -1.0])?)?, by_z)?;
+    ir.add(ir.mul(half, 2.0)?, vector([0.0, 0.0, 1.0])?)
+}
+
+impl Clock {
+    /// The waves at step `count`, and the next count. Counting steps, and not adding up a phase, keeps
+    /// rounding from making it drift.
+    fn tick(&self, ir: &Ir, count: &Tensor) -> ir::Result<(Tensor, Tensor)> {
+        let Self { steps, angles, .. } = self;
+        let repeats = |&rows: &usize| {
+            let cycles = rows as f64 / steps;
+            (cycles - cycles.round()).abs() < 1e-9 * cycles
+        };
+        // A sine costs thousands of cycles at worst, so a clock that soon repeats is a table.
+        if let Some(rows) = (1..=MOST_TABLE_ROWS).find(repeats) {
+            let row = |step: usize| {
+                let waves =
+                    angles.iter().map(move |angle| (angle + TAU * step as f64 / steps).sin());
+                waves.chain([((step + 1) % rows) as f64])
+            };
+            let table = ir.constant(
+                (0..rows).flat_map(row).collect(),
+                &[rows, angles.len() + 1],
+                DataType::Float,
+            )?;
+            let now = ir.gather(&table, 0, count)?;
+            return Ok((now.narrow(0, 0, angles.len()), now.at(0, angles.len())));
+        }
+        let next = ir.add(count, 1.0)?;
+        let wrapped = ir.sub(&next, *steps)?;
+        let angles = ir.add(
+            ir.mul(count, TAU / steps)?,
+            ir.vector(angles.iter().copied(), DataType::Float)?,
+        )?;
+        Ok((ir.unary(UnaryOp::Sin, &angles)?, ir.select(&ir.less(&wrapped, 0.0)?, next, wrapped)?))
+    }
 }

@@ -119,13 +119,21 @@ fn gravity_comes_from_a_quaternion_in_either_order() {
 
 #[test]
 fn a_clock_does_not_drift() {
-    let clock = "clock = { cycle_s = 0.73, waves = ['cos', 'sin'], phases = [0, 0.5], at = 0 }";
-    let mut runner = Graph::identity(3).runner(&format!("period_s = 0.02\n{clock}"));
-    for count in 0..20_000 {
-        let angle = std::f64::consts::TAU * f64::from(count) * 0.02 / 0.73;
-        assert_near(&step(&mut runner, &[7.0]), &[angle.cos() as f32, -angle.sin() as f32, 7.0]);
+    // The first repeats after 73 steps, and the second only after 1,169.
+    for cycle in [0.73, 0.730_625] {
+        let clock = format!(
+            "clock = {{ cycle_s = {cycle}, waves = ['cos', 'sin'], phases = [0, 0.5], at = 0 }}"
+        );
+        let mut runner = Graph::identity(3).runner(&format!("period_s = 0.02\n{clock}"));
+        for count in 0..20_000 {
+            let angle = std::f64::consts::TAU * f64::from(count) * 0.02 / cycle;
+            assert_near(
+                &step(&mut runner, &[7.0]),
+                &[angle.cos() as f32, -angle.sin() as f32, 7.0],
+            );
+        }
+        assert_refused(Graph::identity(3).compile(&clock), &["period_s"]);
     }
-    assert_refused(Graph::identity(3).compile(clock), &["period_s"]);
 }
 
 fn with_three_joints(scales: &str, spec: &str) -> Result<Compiled, Error> {
