@@ -1,6 +1,6 @@
 //! Finds the action among a graph's outputs.
 
-use super::names::mentions;
+use super::names::{ends_in, mentions};
 use super::{State, Survey};
 use crate::Error;
 use crate::ir;
@@ -8,15 +8,14 @@ use crate::ir;
 const ACTION_WORDS: &[&str] = &["action", "actions", "act"];
 const MEAN_WORDS: &[&str] = &["mean", "means", "mu", "mus", "loc"];
 const ACTOR_WORDS: &[&str] = &["policy", "actor", "pi"];
-/// These are about an action, and are one only for a mapping that chooses.
-const SCORE_WORDS: &[&str] =
-    &["prob", "probs", "probability", "probabilities", "logit", "logits", "dist", "mask"];
+const SCORE_WORDS: &[&str] = &["probs", "probabilities", "logits", "values", "scores"];
 const SPREAD_WORDS: &[&str] = &["std", "stds", "stddev", "logstd", "sigma", "sigmas", "variance"];
 const SIDE_WORDS: &[&str] = &[
     "value",
     "values",
     "critic",
     "vf",
+    "v",
     "baseline",
     "entropy",
     "logp",
@@ -34,12 +33,17 @@ pub fn is_action_name(name: &str) -> bool {
     mentions(name, ACTION_WORDS) && !is_side_result_name(name)
 }
 
+/// Whether it is Q, which has a value for each choice, or is a critic's.
+fn is_about_actions(name: &str) -> bool {
+    mentions(name, &["q"]) || (mentions(name, ACTION_WORDS) && ends_in(name, &["value", "values"]))
+}
+
 fn is_side_result_name(name: &str) -> bool {
     let is_log_probability =
         mentions(name, &["log"]) && mentions(name, &["prob", "probs", "pi", "p"]);
     is_log_probability
         || mentions(name, SPREAD_WORDS)
-        || (mentions(name, SIDE_WORDS) && !mentions(name, &["q"]))
+        || (mentions(name, SIDE_WORDS) && !is_about_actions(name))
 }
 
 /// Whether `output` is called a mean, or has what may be its spread among the other `results`.
@@ -72,7 +76,7 @@ pub fn find(survey: &Survey, states: &[State]) -> Result<Vec<usize>, Error> {
     let all: Vec<_> = survey.outputs().collect();
     let is_critic = |output: usize| {
         is_side_result_name(name(output))
-            || (mentions(name(output), &["q"]) && is_lone_number(survey, output))
+            || (is_about_actions(name(output)) && is_lone_number(survey, output))
     };
     if let [only] = all[..] {
         let is_refused = is_critic(only) && is_lone_number(survey, only);
@@ -108,33 +112,34 @@ pub fn find(survey: &Survey, states: &[State]) -> Result<Vec<usize>, Error> {
         }
     }
     let inner = survey.inner_outputs();
-    let is_called = |output: usize, words| {
-        mentions(name(output), words) && !mentions(name(output), SCORE_WORDS)
-    };
+    let is_called = |output: usize, words| ends_in(name(output), words);
     let is_first = |output: usize| output == results[0] && has_action_first(survey, &results);
-    // A lone number may be a value, unless its name or place says otherwise or no other output can act.
+    let is_squashed = |output: usize| tensor(output).is_some_and(|x| ir.ends_in_tanh(x));
+    // A lone number may be a value, and a hidden layer only features, unless more speaks for them.
     let rivals = left.iter().filter(|&&output| !is_critic(output)).count();
     let is_shown = |output: usize| {
-        !is_lone_number(survey, output)
-            || rivals == 1
+        (!inner[output] && (!is_lone_number(survey, output) || rivals == 1))
             || is_first(output)
             || [ACTION_WORDS, MEAN_WORDS, ACTOR_WORDS]
                 .into_iter()
                 .any(|words| is_called(output, words))
     };
-    let rules: [Rule; 10] = [
+    let rules: [Rule; 9] = [
         &|output, _| !is_critic(output),
         &|output, _| is_called(output, ACTION_WORDS),
         &|output, _| is_called(output, MEAN_WORDS) || is_called(output, ACTOR_WORDS),
         &|output, _| is_first(output),
-        &|output, _| !is_lone_number(survey, output) || !mentions(name(output), SCORE_WORDS),
         &|output, _| !inner[output],
         // A choice, before the scores that it was made from.
         &|output, _| {
             !ir::is_float(survey.form(output).1) && survey.form(output).1 != ir::DataType::Bool
         },
-        &|output, _| !is_lone_number(survey, output),
-        &|output, _| is_action_name(name(output)),
+        &|output, left| !is_lone_number(survey, output) || !left.iter().copied().any(is_squashed),
+        &|output, _| {
+            !is_lone_number(survey, output)
+                && is_action_name(name(output))
+                && is_called(output, SCORE_WORDS)
+        },
         // The mean, before a draw around it.
         &|output, left| {
             let source = |output: usize| tensor(output).map(|x| ir.last_layer(x));

@@ -25,6 +25,17 @@ pub fn mentions(name: &str, any_of: &[&str]) -> bool {
     words(name).iter().any(|word| any_of.contains(&word.as_str()))
 }
 
+/// Whether one of these says what the name stands for: `motor_action_out` is an action, and
+/// `action_noise` is not.
+pub fn ends_in(name: &str, any_of: &[&str]) -> bool {
+    let says_nothing =
+        |word: &str| matches!(word, "out" | "output" | "outputs") || word.parse::<u64>().is_ok();
+    words(name)
+        .iter()
+        .rfind(|word| !says_nothing(word))
+        .is_some_and(|word| any_of.contains(&&**word))
+}
+
 /// The place of the port with exactly this name.
 pub fn find(ports: &[Port], role: &'static str, name: &str) -> Result<usize, Error> {
     ports.iter().position(|port| port.name == name).ok_or_else(|| Error::UnknownName {

@@ -60,6 +60,8 @@ pub fn stated(model: &Model, pairs: &BTreeMap<String, String>) -> Result<Vec<Sta
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Evidence {
     SameName,
+    /// The output is part of the input with another input, as in a buffer of past steps.
+    Shifted,
     /// A gate carries the input over, as with a GRU's state and an LSTM's cell.
     Gated,
     /// The input sounds recurrent, and the output does too or is a hidden layer.
@@ -143,6 +145,14 @@ fn evidence(
     }
     if same_name && (is_inner || !sounds_observed) {
         return Some(Evidence::SameName);
+    }
+    let pieces = tensor.map(|it| survey.ir.pieces(it)).unwrap_or_default();
+    let is_input = |&id: &NodeId| survey.inputs.iter().any(|input| input.node == id);
+    if pieces.len() > 1
+        && pieces.iter().all(is_input)
+        && pieces.contains(&survey.inputs[state.input].node)
+    {
+        return Some(Evidence::Shifted);
     }
     let (path, tensor) = (path.filter(|_| !sounds_observed)?, tensor?);
     if path.is_gated && (is_inner || path.also_through_layer) {

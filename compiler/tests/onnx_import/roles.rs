@@ -19,6 +19,9 @@ fn heads(more_nodes: &str, outputs: &str) -> Graph {
 fn the_action_is_found_by_structure_and_by_name() {
     let examples = [
         ("", "v a", "a"),
+        ("\nmean = Tanh a\naction_var = Exp b", "action_var mean", "mean"),
+        ("\npolicy_latent = Identity h", "policy_latent a", "a"),
+        ("\naction_values = Identity b", "a action_values", "action_values"),
         ("\naction_prob = Identity b\nmu = Identity a", "action_prob mu", "mu"),
         ("\nu = MatMul h wv\nt = Tanh u\np = ReduceSum a", "p t v", "t"),
         ("\nc = ArgMax a axis=1", "a c", "c"),
@@ -38,10 +41,10 @@ fn the_action_is_found_by_structure_and_by_name() {
 
 #[test]
 fn a_lone_number_is_the_action_only_where_something_shows_it() {
+    assert_refused(heads("\ntorque = Identity v", "torque a").compile(""), &["torque", "--output"]);
     assert_refused(heads("", "h v").compile(""), &["\"h\"", "\"v\"", "--output"]);
     assert_refused(heads("\nvalue = Identity v", "value").compile(""), &["--output"]);
-    let nodes =
-        "\nu = MatMul h wu\nsquare = Mul u u\np = ReduceMax square keepdims=0\nq = Expand p one";
+    let nodes = "\nu = MatMul h wu\nsquare = Mul u u\np = ReduceMax square keepdims=0\nq = Expand p one\nz = Identity v";
     let with_log_probability = |outputs| {
         let mut graph = heads(nodes, outputs).weights("wu", &[4, 1]);
         let (name, data_type) = ("one".into(), 7);
@@ -55,8 +58,8 @@ fn a_lone_number_is_the_action_only_where_something_shows_it() {
         graph.0.initializer.push(one);
         graph.compile("")
     };
-    assert!(with_log_probability("u v q").unwrap().notes[1].starts_with("action: output \"u\""));
-    assert_refused(with_log_probability("v u q"), &["--output"]);
+    assert!(with_log_probability("u z q").unwrap().notes[1].starts_with("action: output \"u\""));
+    assert_refused(with_log_probability("z u q"), &["--output"]);
 }
 
 #[test]
@@ -81,6 +84,14 @@ fn a_hidden_layer_of_an_inputs_size_is_no_state_by_that_alone() {
     assert_eq!(graph("scan").runner("").image().observations().len(), 4);
     assert_refused(graph("both").compile(""), &["\"scan\"", "\"code\"", "[state]"]);
     assert_eq!(graph("both").runner("state.scan = 'code'").image().observations().len(), 2);
+}
+
+#[test]
+fn a_buffer_of_past_steps_is_a_state() {
+    let nodes = "oldest kept = Split obs_history axis=0\nbuffer = Concat kept obs axis=0\naction = Sub obs oldest";
+    let mut runner =
+        Graph::new(nodes, "action buffer").input("obs", &[1]).input("obs_history", &[2]).runner("");
+    assert_eq!([1.0, 2.0, 4.0, 8.0].map(|x| step(&mut runner, &[x])[0]), [1.0, 2.0, 3.0, 6.0]);
 }
 
 #[test]
