@@ -2,7 +2,7 @@
 
 use haltere_agent::Refusal;
 use haltere_device::Device;
-use haltere_runtime::{LoadError, Mapping};
+use haltere_runtime::{Image, LoadError, Mapping};
 
 use crate::arm::note_firmware_rate;
 use crate::watch::note;
@@ -51,13 +51,7 @@ pub fn flash(
         true => device.flash_while_armed(image.bytes()),
         false => device.flash(image.bytes()),
     }?;
-    if !image.names_stated() && device.status()?.control.is_some() {
-        note(
-            &mut watch,
-            "the policy states no names, so only its counts were checked, not its order",
-        );
-    }
-    stored(device, Some(image.period_us().is_some()), watch)
+    stored(device, Some(image), watch)
 }
 
 /// Returns to the policy that was stored before this one.
@@ -66,13 +60,17 @@ pub fn roll_back(device: &mut Device, options: FlashOptions, watch: impl Watch) 
     stored(device, None, watch)
 }
 
-fn stored(
-    device: &mut Device,
-    states_period: Option<bool>,
-    mut watch: impl Watch,
-) -> Result<Stored> {
+/// What the device holds now. `flashed` is that image, if it has just been sent.
+fn stored(device: &mut Device, flashed: Option<&Image>, mut watch: impl Watch) -> Result<Stored> {
     let (slot_bytes, details) = (device.info().slot_bytes, device.details()?);
     let status = device.status()?;
+    if status.control.is_some() && flashed.is_some_and(|image| !image.names_stated()) {
+        note(
+            &mut watch,
+            "the policy states no names, so only its counts were checked, not its order",
+        );
+    }
+    let states_period = flashed.map(|image| image.period_us().is_some());
     let states_period = states_period.or(details.map(|it| it.policy_period_us.is_some()));
     if let Some(control) = status.control.filter(|_| states_period == Some(false)) {
         match details.map_or(Some(control.period_us), |it| it.firmware_period_us) {

@@ -110,9 +110,7 @@ fn compile_model(mut model: Model, options: &Options) -> Result<Compiled, Error>
             .check_fits(interface)
             .map_err(|it| Error::Mismatch(it, both_names(it, image, interface)))?;
     }
-    let history = compiled.controller.history_length();
-    compiled.check =
-        check::against_tract(&mut runner, &network, &compiled.controller, scores, history)?;
+    compiled.check = check::against_tract(&mut runner, &network, &compiled.controller, scores)?;
     Ok(compiled)
 }
 

@@ -44,7 +44,6 @@ pub fn against_tract(
     network: &Network,
     controller: &Controller,
     scores: ScoreSources,
-    history: usize,
 ) -> Result<String, Error> {
     let reference = Reference::new(network, controller, scores)?;
 
@@ -55,7 +54,7 @@ pub fn against_tract(
     let mut rng = Rng::seed_from_u64(0);
     let (mut compared, mut agreed, mut worst, mut failures) = (0, 0, 0f64, Vec::new());
     for kind in 0..EPISODES {
-        let rows = 0..(STEPS + history - 1).min(MOST_STEPS);
+        let rows = 0..(STEPS + controller.history_length() - 1).min(MOST_STEPS);
         let episode: Episode =
             rows.map(|_| channels.iter().map(|c| draw(c, kind, &mut rng)).collect()).collect();
         runner.reset();

@@ -28,7 +28,7 @@ fn prove_altered(case: &str, weights: &str, factor: f64) -> Result<String, Error
     let ir = Ir::default();
     let (applied, values) = network.apply(&ir, &ir.input(&[network.inputs()], ty)?)?;
     let scores = ScoreSources::find(&model, &values, &applied.scores);
-    against_tract(&mut Runner::new(&image).unwrap(), &network, &controller, scores, 1)
+    against_tract(&mut Runner::new(&image).unwrap(), &network, &controller, scores)
 }
 
 #[test]

@@ -14,11 +14,9 @@ use crate::spec::{Counter, Supplied};
 use crate::{Error, Spec, limits};
 
 pub(super) struct Input {
-    /// How many numbers the device observes.
-    pub sensors: usize,
     pub previous: Option<Previous>,
     normaliser: Option<Normaliser>,
-    derived: Derived,
+    pub derived: Derived,
     pub history: Option<Stack>,
     supplied: Vec<Value>,
     /// Where the network reads a flag for resets that the device does not observe.
@@ -44,7 +42,7 @@ impl Input {
         // The flag is an observation like any other, unless the stated names leave no room for it.
         let named = spec.observation.names.as_ref().map(Vec::len);
         match network.episode_start().map(|place| attempt(Some(place))) {
-            Some(Ok(input)) if Some(input.sensors) == named => Ok(input),
+            Some(Ok(input)) if Some(input.derived.sensors) == named => Ok(input),
             _ => attempt(None),
         }
     }
@@ -89,7 +87,6 @@ impl Input {
             })
         });
         Ok(Self {
-            sensors,
             previous,
             normaliser: Normaliser::new(&spec.observation, stages)?,
             supplied: supplied.collect::<Result<_, Error>>()?,

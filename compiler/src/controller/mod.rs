@@ -44,7 +44,7 @@ impl Controller {
             )),
         });
         Ok(Self {
-            observations: Channels::observations(network, spec, input.sensors)?,
+            observations: Channels::observations(network, spec, input.derived.sensors)?,
             names_stated: spec.observation.names.is_some() || spec.action.names.is_some(),
             period_us: period_us.transpose()?,
             input,
@@ -74,7 +74,7 @@ impl Controller {
         network: impl FnOnce(&Tensor) -> Result<Applied, Error>,
     ) -> Result<Wiring, Error> {
         ir.label("observation");
-        let observation = ir.input(&[self.input.sensors], DataType::Float)?;
+        let observation = ir.input(&[self.input.derived.sensors], DataType::Float)?;
         ir.label("previous action");
         let previous = self.input.previous.as_ref().map(|previous| {
             ir.state(&[previous.choices.len()]).map(|state| (previous.kind, state))
@@ -153,13 +153,6 @@ fn numbers(
 
 fn constant(ir: &Ir, values: &[f32]) -> crate::ir::Result<Tensor> {
     ir.vector(values.iter().copied().map(f64::from), DataType::Float)
-}
-
-/// Limits `x` to between `-limits` and `limits`, if there are any.
-fn limited(ir: &Ir, x: &Tensor, limits: &Option<Vec<f32>>) -> crate::ir::Result<Tensor> {
-    let Some(limits) = limits else { return Ok(x.clone()) };
-    let limits = constant(ir, limits)?;
-    ir.clamp(x, ir.mul(&limits, -1.0)?, limits)
 }
 
 /// Numbers as a note shows them: once, if they are all the same.

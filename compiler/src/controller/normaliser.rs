@@ -1,6 +1,6 @@
 //! Subtracts a mean, divides by a deviation and clips, before or after stacking.
 
-use super::{FINITE, POSITIVE, Rule, constant, limited, numbers, show};
+use super::{FINITE, POSITIVE, Rule, constant, numbers, show};
 use crate::Error;
 use crate::ir::{self, Ir, Tensor};
 use crate::spec::{Each, ObservationSpec};
@@ -53,7 +53,9 @@ impl Normaliser {
         if let Some(std) = &self.std {
             x = ir.div(x, constant(ir, std)?)?;
         }
-        limited(ir, &x, &self.clip)
+        let Some(limits) = &self.clip else { return Ok(x) };
+        let limits = constant(ir, limits)?;
+        ir.clamp(&x, ir.mul(&limits, -1.0)?, limits)
     }
 
     pub fn note(&self) -> String {

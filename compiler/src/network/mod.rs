@@ -186,14 +186,10 @@ impl<'a> Network<'a> {
     pub fn gives_a_mean(&self) -> bool {
         let is_other = |&output: &usize| self.states.iter().all(|state| state.output != output);
         let results: Vec<_> = self.survey.outputs().filter(is_other).collect();
-        let is_part = |(pick, tensor): (&Pick, &Tensor)| {
-            pick.slice.is_some() && 2 * self.outputs() == tensor.len() / self.batch
-        };
-        self.actions.iter().zip(self.whole_actions()).any(is_part)
-            || self
-                .actions
-                .iter()
-                .any(|pick| action::is_a_mean(&self.survey, pick.output, &results))
+        self.actions.iter().zip(self.whole_actions()).any(|(pick, whole)| {
+            let is_half = pick.slice.is_some() && 2 * self.outputs() == whole.len() / self.batch;
+            is_half || action::is_a_mean(&self.survey, pick.output, &results)
+        })
     }
 
     /// How many numbers the network reads, states aside.
