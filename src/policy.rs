@@ -24,7 +24,7 @@ pub struct PolicyOptions {
     /// Observations to calibrate i16 or i8 on, in place of rollouts of --env
     #[arg(long, value_name = "OBSERVATIONS.csv")]
     calibrate: Option<PathBuf>,
-    /// The worst error to accept from quantisation, as a share of the output's RMS
+    /// The worst error to accept from quantisation, as a share of the actions' deviation
     /// [default: 0.05 for i16, 0.1 for i8]
     #[arg(long, value_name = "SHARE")]
     tolerance: Option<f32>,

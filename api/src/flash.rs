@@ -1,12 +1,13 @@
 //! Storing a policy on a device, and returning to the last one.
 
 use haltere_agent::Refusal;
+use haltere_control::ArmError;
 use haltere_device::Device;
-use haltere_runtime::{Image, LoadError, Mapping};
+use haltere_runtime::{Follow, Image, Interface, LoadError, Mapping, Side};
 
 use crate::arm::note_firmware_rate;
 use crate::watch::note;
-use crate::{Policy, Result, Watch};
+use crate::{Error, ErrorKind, Policy, Result, Watch};
 
 /// How a stored policy may be replaced.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -47,11 +48,41 @@ pub fn flash(
     if image.mapping() == Mapping::Raw {
         return Err(Refusal::from(LoadError::Raw).into());
     }
-    match options.while_armed {
+    let flashed = match options.while_armed {
         true => device.flash_while_armed(image.bytes()),
         false => device.flash(image.bytes()),
-    }?;
+    };
+    if let Err(haltere_device::Error::Refused(Refusal::Arm(ArmError::Mismatch(mismatch)))) = flashed
+        && let Some(firmware) = device.interface()?
+    {
+        let (names, binds) = firmware.with(|it| {
+            (haltere_compiler::both_names(mismatch, image, &it), image.check_binds(&it).is_ok())
+        })?;
+        let problem = format!("{}{names}", ArmError::Mismatch(mismatch));
+        return Err(Error::new(ErrorKind::Device, problem).with_hint(match binds {
+            true => "rebuild the firmware with this version of haltere, which binds channels by name",
+            false => "give the policy's spec and the firmware's interface the same names, units and period",
+        }));
+    }
+    flashed?;
+    if image.actions().any(|it| it.follow.is_some_and(|it| it.holds))
+        && let Some(firmware) = device.interface()?
+        && firmware.with(|firmware| overrides_hold(&firmware, image))?
+    {
+        note(
+            &mut watch,
+            "the firmware's own safe action wins over the policy's `hold`; leave it out, or add `Follow::holding` there",
+        );
+    }
     stored(device, Some(image), watch)
+}
+
+fn overrides_hold(firmware: &Interface, image: &Image) -> bool {
+    let holds = |follow: Option<Follow>| follow.is_some_and(|it| it.holds);
+    image.bound(Side::Action, firmware).any(|(policy, place)| {
+        let shared = firmware.actions.get(place).and_then(|ours| Follow::shared(ours, &policy));
+        holds(policy.follow) && !holds(shared)
+    })
 }
 
 /// Returns to the policy that was stored before this one.

@@ -117,7 +117,7 @@ fn for_refusal(refusal: &Refusal) -> Option<&'static str> {
             "disarm it if it is armed, then store the policy with `haltere flash`"
         }
         Refusal::Load(LoadError::MissingFeatures { .. }) => {
-            "turn those features of haltere-runtime on in the firmware"
+            "rebuild the firmware with this version of haltere, and with those features of haltere-runtime"
         }
         Refusal::Load(LoadError::Raw) => {
             "compile it with --env, or with a --spec that states the action's `mapping`"

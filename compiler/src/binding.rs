@@ -41,21 +41,68 @@ pub fn check_order(network: &Network, spec: &Spec) -> Result<(), Error> {
     }
 }
 
-/// Both sides' names for the channel that `mismatch` is about, to follow its message.
+/// What each side calls the channels that `mismatch` is about, to follow its message.
 pub fn both_names(mismatch: Mismatch, image: &Image, plant: &Interface) -> String {
-    let Mismatch::Name { side, index } = mismatch else { return String::new() };
-    let (ours, theirs) = match side {
-        Side::Observation => (image.observations().nth(index as usize), plant.observations),
-        Side::Action => (image.actions().nth(index as usize), plant.actions),
+    let (side, index) = match mismatch {
+        Mismatch::Raw | Mismatch::Period { .. } => return String::new(),
+        Mismatch::Count { side, .. } | Mismatch::Name { side, .. } => {
+            let ours: Vec<_> = image.channels(side).map(|it| it.name).collect();
+            let theirs: Vec<_> = plant.channels(side).iter().map(|it| it.name).collect();
+            return match [lacking(&ours, &theirs), lacking(&theirs, &ours)] {
+                [None, None] => format!(
+                    ": the policy's order is {}, and the plant's {}",
+                    list(&ours),
+                    list(&theirs)
+                ),
+                [ours, theirs] => {
+                    let only = |side, names: Option<_>| {
+                        names.map(|it| format!("only the {side} has {it}"))
+                    };
+                    let sides = [only("policy", ours), only("plant", theirs)];
+                    format!(": {}", sides.into_iter().flatten().collect::<Vec<_>>().join(", and "))
+                }
+            };
+        }
+        Mismatch::Unit { side, index } => (side, index),
+        Mismatch::Choices { index } | Mismatch::NotContinuous { index } => (Side::Action, index),
     };
-    let names = ours.zip(theirs.get(index as usize));
-    names
-        .map(|(ours, theirs)| format!(": {:?}, not {:?}", ours.name, theirs.name))
-        .unwrap_or_default()
+    let Some((ours, place)) = image.bound(side, plant).nth(index as usize) else {
+        return String::new();
+    };
+    match plant.channels(side).get(place).filter(|_| matches!(mismatch, Mismatch::Unit { .. })) {
+        Some(theirs) => format!(": {:?} is in {:?}, not {:?}", ours.name, ours.unit, theirs.unit),
+        None => format!(": {:?}", ours.name),
+    }
 }
 
-/// A task's observations in the order that the graph reads them, or none if there is no task. Only
-/// those that have keys are reordered.
+/// Those of `names` that are not among `others`, if any.
+fn lacking(names: &[&str], others: &[&str]) -> Option<String> {
+    let others: std::collections::HashSet<_> = others.iter().collect();
+    let own: Vec<_> = names.iter().filter(|name| !others.contains(name)).copied().collect();
+    (!own.is_empty()).then(|| list(&own))
+}
+
+fn list(names: &[&str]) -> String {
+    const SHOWN: usize = 24;
+    let shown = names.iter().take(SHOWN).map(|name| format!("{name:?}")).collect::<Vec<_>>();
+    match names.len().saturating_sub(SHOWN) {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// `task`'s channels in the order of `names`, if those are its names.
+fn in_order<'a>(names: &Option<Vec<String>>, task: &[Channel<'a>]) -> Vec<Channel<'a>> {
+    let order = names.as_ref().and_then(|it| order_by_names(it.iter().map(String::as_str), task));
+    order.map_or_else(|| task.to_vec(), |order| order.iter().map(|&index| task[index]).collect())
+}
+
+/// A task's actions in the order that the graph gives them, or none if there is no task.
+pub fn actions<'a>(spec: &Spec, options: &Options<'a>) -> Vec<Channel<'a>> {
+    in_order(&spec.action.names, options.interface.map_or(&[], |task| task.actions))
+}
+
+/// A task's observations in the order that the graph reads them, or none if there is no task.
 pub fn observations<'a>(
     network: &Network,
     spec: &Spec,
@@ -63,7 +110,7 @@ pub fn observations<'a>(
 ) -> Result<Vec<Channel<'a>>, Error> {
     let task = options.interface.map_or(&[][..], |task| task.observations);
     if options.keys.is_empty() || task.is_empty() {
-        return Ok(task.to_vec());
+        return Ok(in_order(&spec.observation.names, task));
     }
     let names: Vec<_> = network.input_channels().map(|(name, _)| name).collect();
     let by_keys = order_by_keys(&Part::behind(names.iter().map(String::as_str)), options.keys);

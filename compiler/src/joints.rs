@@ -6,7 +6,8 @@ use crate::network::Network;
 use crate::spec::{Each, Mapping};
 use crate::{Error, Spec};
 
-/// Gives `spec` the file's joint names, scales and default pose, unless it has a mapping of its own.
+/// Gives `spec` the file's joint names, scales, default pose and gains, unless it has a mapping of
+/// its own.
 pub fn complete(spec: &mut Spec, network: &Network, task: Option<&Interface>) -> Result<(), Error> {
     let (file, given, count) = (&network.survey.model.joints, &mut spec.action, network.outputs());
     let is_stated = match given.mapping {
@@ -19,6 +20,13 @@ pub fn complete(spec: &mut Spec, network: &Network, task: Option<&Interface>) ->
     let of_task = task.map(|task| task.actions.iter().map(|it| it.name.to_owned()).collect());
     let place = |name: &String| file.names.iter().position(|joint| joint == name);
     let named = given.names.clone().or(of_task).and_then(|it| it.iter().map(place).collect());
+    // A task's order is its own, and the network's is the file's.
+    let named = named.map(|mut places: Vec<usize>| {
+        if given.names.is_none() {
+            places.sort_unstable();
+        }
+        places
+    });
     let places: Vec<usize> = match named {
         Some(places) => places,
         None if file.names.len() == count => (0..count).collect(),
@@ -50,5 +58,20 @@ pub fn complete(spec: &mut Spec, network: &Network, task: Option<&Interface>) ->
     given.names.get_or_insert_with(|| places.iter().map(|&at| file.names[at].clone()).collect());
     given.scale.get_or_insert(values("action_scale", &file.scales)?);
     given.offset.get_or_insert(values("default_joint_pos", &file.default_pose)?);
+    for (name, key, texts) in
+        [("kp", "joint_stiffness", &file.stiffness), ("kd", "joint_damping", &file.damping)]
+    {
+        if !texts.is_empty() && spec.constants.as_ref().is_none_or(|it| !it.contains_key(name)) {
+            let problem = |_| {
+                let problem = format!(
+                    "{key} in the file's metadata is not a number for each joint or action"
+                );
+                Error::spec(problem, format!("in a --spec file, state constants.{name}"))
+            };
+            spec.constants
+                .get_or_insert_default()
+                .insert(name.into(), values(key, texts).map_err(problem)?);
+        }
+    }
     Ok(())
 }

@@ -57,6 +57,8 @@ pub struct Compiled {
     pub notes: Vec<String>,
     /// What the image was compared with, and how close it came.
     pub check: String,
+    /// Whether the network has a memory of its own, beside its last actions and observations.
+    pub is_recurrent: bool,
     controller: Controller,
     program: Program,
     ports: Ports,
@@ -81,15 +83,21 @@ fn compile_model(mut model: Model, options: &Options) -> Result<Compiled, Error>
     let network = Network::new(model, &spec, options.deterministic)?;
     joints::complete(&mut spec, &network, options.interface.as_ref())?;
     let observations = binding::observations(&network, &spec, options)?;
-    let interface = options.interface.map(|task| Interface { observations: &observations, ..task });
+    let actions = binding::actions(&spec, options);
+    let interface = options.interface.map(|task| Interface {
+        observations: &observations,
+        actions: &actions,
+        ..task
+    });
     binding::check_order(&network, &spec)?;
     let controller = Controller::new(&network, &spec, interface.as_ref())?;
 
     let ir = Ir::default();
-    let mut scores = ScoreSources::default();
+    let (mut scores, mut is_recurrent) = (ScoreSources::default(), false);
     let wiring = controller.build(&ir, |input| {
         let (applied, values) = network.apply(&ir, input)?;
         scores = ScoreSources::find(model, &values, &applied.scores);
+        is_recurrent = !applied.updates.is_empty();
         Ok(applied)
     })?;
     let (program, ports) = ir.emit(&wiring)?;
@@ -98,6 +106,7 @@ fn compile_model(mut model: Model, options: &Options) -> Result<Compiled, Error>
         image: Vec::new(),
         notes: [network.notes(), controller.notes()].concat(),
         check: String::new(),
+        is_recurrent,
         controller,
         program,
         ports,
@@ -107,7 +116,7 @@ fn compile_model(mut model: Model, options: &Options) -> Result<Compiled, Error>
     if let Some(interface) = &interface {
         let image = runner.image();
         image
-            .check_fits(interface)
+            .check_binds(interface)
             .map_err(|it| Error::Mismatch(it, both_names(it, image, interface)))?;
     }
     compiled.check = check::against_tract(&mut runner, &network, &compiled.controller, scores)?;
@@ -133,7 +142,8 @@ impl Compiled {
     fn description(&self) -> Description<'_> {
         Description {
             observations: self.controller.observations.iter().collect(),
-            actions: self.controller.actions.iter().collect(),
+            actions: self.controller.followed_actions(),
+            constants: &self.controller.constants,
             names_stated: self.controller.names_stated,
             period_us: self.controller.period_us,
             mapping: self.controller.mapping(),

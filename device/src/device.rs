@@ -49,7 +49,11 @@ pub struct FirmwareInterface {
 impl FirmwareInterface {
     /// Lends it to `work`.
     pub fn with<T>(&self, work: impl FnOnce(Interface) -> T) -> Result<T, Error> {
-        let channel = |bytes| decode::<Option<Channel>>(bytes)?.ok_or(Error::BadReply);
+        let channel = |bytes| match postcard::take_from_bytes::<Option<Channel>>(bytes) {
+            Ok((Some(channel), [])) => Ok(channel),
+            Ok((Some(channel), rest)) => Ok(Channel { follow: decode(rest)?, ..channel }),
+            _ => Err(Error::BadReply),
+        };
         let channels = self.channels.iter().map(Vec::as_slice).map(channel);
         let channels = channels.collect::<Result<Vec<_>, _>>()?;
         let (observations, actions) = channels.split_at(self.observations);

@@ -2,7 +2,7 @@
 
 use crate::Fault;
 use crate::cursor::Cursor;
-use crate::features::{QUANTIZED, TENSOR};
+use crate::features::{LEGGED, QUANTIZED, TENSOR};
 use crate::format::{Dequantize, Opcode};
 use crate::kernel::{self, conv, curve, dense, elementwise, lookup, quantize, reduce, rescale};
 use crate::memory::Memory;
@@ -46,6 +46,7 @@ pub(crate) unsafe fn execute(
                 Opcode::MatMul if TENSOR => reduce::mat_mul(cursor.take(), memory),
                 Opcode::Lookup if TENSOR => lookup::lookup(cursor.take(), memory)?,
                 Opcode::Conv if TENSOR => conv::conv(cursor.take(), memory),
+                Opcode::Derive if LEGGED => kernel::derive::derive(cursor.take(), memory),
                 Opcode::RequireFinite if QUANTIZED => {
                     kernel::require_finite(cursor.take(), memory)?
                 }

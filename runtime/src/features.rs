@@ -4,6 +4,7 @@ use core::{fmt, ops::BitOr};
 use serde::{Deserialize, Serialize};
 
 pub(crate) const TENSOR: bool = cfg!(feature = "tensor");
+pub(crate) const LEGGED: bool = cfg!(feature = "legged");
 pub(crate) const QUANTIZED: bool = cfg!(any(feature = "i16", feature = "i8"));
 
 /// A set of this crate's cargo features. `f32` dense networks need none.
@@ -33,17 +34,25 @@ impl Features {
     pub const I16: Self = Self(4);
     /// Layers with 8-bit weights.
     pub const I8: Self = Self(8);
+    /// Gravity from a quaternion, gait clocks, and actions that follow a measured channel.
+    pub const LEGGED: Self = Self(16);
 
     /// What this build has.
     pub const BUILT_IN: Self = Self(
         (Self::TENSOR.0 * TENSOR as u32)
             | (Self::MATH.0 * cfg!(feature = "math") as u32)
             | (Self::I16.0 * cfg!(feature = "i16") as u32)
-            | (Self::I8.0 * cfg!(feature = "i8") as u32),
+            | (Self::I8.0 * cfg!(feature = "i8") as u32)
+            | (Self::LEGGED.0 * LEGGED as u32),
     );
 
-    const NAMED: [(Self, &str); 4] =
-        [(Self::TENSOR, "tensor"), (Self::MATH, "math"), (Self::I16, "i16"), (Self::I8, "i8")];
+    const NAMED: [(Self, &str); 5] = [
+        (Self::TENSOR, "tensor"),
+        (Self::MATH, "math"),
+        (Self::I16, "i16"),
+        (Self::I8, "i8"),
+        (Self::LEGGED, "legged"),
+    ];
 
     /// Those of `self` that `other` lacks.
     pub const fn without(self, other: Self) -> Self {

@@ -134,13 +134,35 @@ impl<'a> Image<'a> {
     /// What a step reads, in order. Each item is decoded on demand, so keep this out of the loop.
     pub fn observations(&self) -> Channels<'a> {
         let bytes = self.section(self.header.sections.observations, self.header.sections.actions);
-        Channels { bytes, left: self.header.observation_len as usize }
+        Channels::new(bytes, self.header.observation_len, false)
     }
 
     /// What a step writes, in order. Each item is decoded on demand.
     pub fn actions(&self) -> Channels<'a> {
         let bytes = self.section(self.header.sections.actions, self.header.sections.labels);
-        Channels { bytes, left: self.header.action.len as usize }
+        Channels::new(bytes, self.header.action.len, self.needs().contains(Features::LEGGED))
+    }
+
+    /// The named numbers of its spec, such as `kp`. They are decoded on demand.
+    pub fn constants(&self) -> impl Iterator<Item = (&'a str, &'a [f32])> + use<'a> {
+        let words = self.constants;
+        let values = move |offset, len| Address::new(Space::Constants, offset).span(len).of(words);
+        self.actions().constants().map(move |it| (it.name, values(it.offset, it.len)))
+    }
+
+    /// One of those. A list with a value for each action is in the policy's order, which may not
+    /// be the firmware's: read that with [`constant_for`](Self::constant_for).
+    pub fn constant(&self, name: &str) -> Option<&'a [f32]> {
+        self.constants().find(|(known, _)| *known == name).map(|(_, values)| values)
+    }
+
+    /// What a constant with one value, or with one for each action, holds for the named action.
+    pub fn constant_for(&self, name: &str, action: &str) -> Option<f32> {
+        let index = self.actions().position(|channel| channel.name == action)?;
+        match self.constant(name)? {
+            [same] => Some(*same),
+            each => each.get(index).copied().filter(|_| each.len() == self.actions().len()),
+        }
     }
 
     /// The commands for each choice, one row after another; empty unless the mapping is a table.

@@ -23,6 +23,62 @@ pub struct Channel<'a> {
     /// Zero for one that may stand still. It is the firmware's to state, so no image carries it.
     #[serde(skip)]
     pub frozen_after: u16,
+    /// For an action that commands a position, the observation that measures it.
+    #[serde(skip)]
+    pub follow: Option<Follow<'a>>,
+}
+
+/// How an action that commands a position starts and stops, given the observation that measures it.
+///
+/// Arming starts from the reading, so rate limits do too.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Follow<'a> {
+    /// The observation's name. It has the action's unit and zero.
+    pub observation: &'a str,
+    /// Whether the safe action is the last good reading. The stated one serves until there is one.
+    pub holds: bool,
+    /// Where arming takes it before the policy acts.
+    pub ramp_to: f32,
+    /// How long that takes, or zero for no ramp.
+    pub ramp_us: u32,
+    /// If it holds, how long it then takes to go on to the stated safe value. Zero is never.
+    pub settle_us: u32,
+}
+
+impl<'a> Follow<'a> {
+    /// With no ramp, and a constant safe action.
+    pub const fn new(observation: &'a str) -> Self {
+        Self { observation, holds: false, ramp_to: 0.0, ramp_us: 0, settle_us: 0 }
+    }
+
+    /// Makes the safe action "stay where measured".
+    pub const fn holding(self) -> Self {
+        Self { holds: true, ..self }
+    }
+
+    /// Makes the safe action go from the last good reading to the stated value, in `duration_us`.
+    pub const fn settling(self, duration_us: u32) -> Self {
+        Self { holds: true, settle_us: duration_us, ..self }
+    }
+
+    /// Has arming take it to `position` at a steady speed, in `duration_us`.
+    pub const fn with_ramp(self, position: f32, duration_us: u32) -> Self {
+        Self { ramp_to: position, ramp_us: duration_us, ..self }
+    }
+
+    /// What a firmware's and a policy's channel say together. The firmware decides what is measured,
+    /// and what is safe if it states that. The policy knows best where it starts from.
+    pub fn shared(firmware: &Channel<'a>, policy: &Channel<'a>) -> Option<Self> {
+        let ours = firmware.follow.or(policy.follow.map(|it| Self::new(it.observation)))?;
+        let theirs = policy.follow.unwrap_or(ours);
+        Some(Self {
+            observation: ours.observation,
+            holds: ours.holds || theirs.holds && firmware.safe.is_none(),
+            ramp_to: if theirs.ramp_us > 0 { theirs.ramp_to } else { ours.ramp_to },
+            ramp_us: ours.ramp_us.max(theirs.ramp_us),
+            settle_us: if ours.holds { ours.settle_us } else { theirs.settle_us },
+        })
+    }
 }
 
 impl<'a> Channel<'a> {
@@ -33,7 +89,17 @@ impl<'a> Channel<'a> {
 
     /// A real number from `low` to `high`.
     pub const fn continuous(name: &'a str, unit: &'a str, low: f32, high: f32) -> Self {
-        Self { name, unit, low, high, discrete: false, safe: None, max_rate: None, frozen_after: 0 }
+        Self {
+            name,
+            unit,
+            low,
+            high,
+            discrete: false,
+            safe: None,
+            max_rate: None,
+            frozen_after: 0,
+            follow: None,
+        }
     }
 
     /// One of `choices` whole numbers, counted from zero.
@@ -50,6 +116,11 @@ impl<'a> Channel<'a> {
     /// States the largest change in one second.
     pub const fn with_max_rate(self, max_rate: f32) -> Self {
         Self { max_rate: Some(max_rate), ..self }
+    }
+
+    /// States which observation measures this action, and how it starts and stops.
+    pub const fn following(self, follow: Follow<'a>) -> Self {
+        Self { follow: Some(follow), ..self }
     }
 
     /// States that its sensor never stands still, so that `readings` identical ones are a fault.
@@ -86,6 +157,13 @@ pub struct Interface<'a> {
     pub actions: &'a [Channel<'a>],
     /// Microseconds between control steps, where the plant has a clock.
     pub period_us: Option<u32>,
+}
+
+impl<'a> Interface<'a> {
+    /// One of the two lists.
+    pub fn channels(&self, side: crate::Side) -> &'a [Channel<'a>] {
+        if side == crate::Side::Action { self.actions } else { self.observations }
+    }
 }
 
 /// How the network's output became the action. The image has already applied it.

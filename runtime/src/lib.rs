@@ -22,5 +22,5 @@ pub use features::Features;
 pub use fit::{Mismatch, Side};
 pub use image::{Aligned, Image};
 pub use integer_interface::IntegerScale;
-pub use interface::{Channel, Interface, Mapping, Outcome};
+pub use interface::{Channel, Follow, Interface, Mapping, Outcome};
 pub use policy::Policy;

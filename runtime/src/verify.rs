@@ -1,6 +1,6 @@
 //! Proves, once, that a program stays inside its memory. The kernels rely on it.
 
-use crate::features::{QUANTIZED, TENSOR};
+use crate::features::{LEGGED, QUANTIZED, TENSOR};
 use crate::format::layout::{self, CURVE_PIECES, INTEGER_CURVE_PIECES};
 use crate::format::{Address, Header, Instruction, MAX_TEST_STEPS, Space, Span, Window};
 use crate::kernel::keep_rolled;
@@ -130,6 +130,9 @@ impl Bounds {
                 &[op.out.span(times(op.shape[0], op.shape[2]))],
                 &[op.input.span(product(&op.shape))],
             ),
+            Instruction::Derive(op) if LEGGED => {
+                self.allows(&[op.out], &[op.input, op.phases, op.count.span(1)])
+            }
             Instruction::RequireFinite(op) if QUANTIZED => self.allows(&[], &[op.input]),
             Instruction::Quantize(op) if QUANTIZED => {
                 let scales = op.scales.within(Constants, times(op.input.len, 2));

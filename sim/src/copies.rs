@@ -12,6 +12,10 @@ use crate::{Error, Task};
 /// The verdict on an episode that a fault cut short.
 const FAULT: &str = "fault";
 
+/// An episode that starts within this share of each action's range of the policy's pose is of a robot
+/// that is up already. It may be pushed at once, so it gets no ramp.
+const IN_POSE: f32 = 0.1;
+
 /// An episode so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Episode {
@@ -52,6 +56,8 @@ pub(crate) struct Copies {
     pub running: Vec<bool>,
     /// Those that are running, and that no fault has ended.
     stepping: Vec<bool>,
+    /// Those whose episodes ended before their ramps did.
+    fell: Vec<bool>,
 }
 
 impl Copies {
@@ -72,6 +78,7 @@ impl Copies {
             episodes: vec![Episode::default(); count],
             running: vec![true; count],
             stepping: vec![true; count],
+            fell: vec![false; count],
         })
     }
 
@@ -89,18 +96,48 @@ impl Copies {
         let observation = &mut self.observations[index * self.width..][..self.width];
         self.simulator.reset(index, seed, observation)?;
         self.guards.each[index].with(|guard| {
-            guard.forget();
             guard.follow(&self.guards.first_action);
+            guard.start();
         });
         self.admit(index);
+        self.ramp(index)
+    }
+
+    /// Runs the ramp of arming. Its steps are not the controller's, so they count for nothing.
+    fn ramp(&mut self, index: usize) -> Result<(), Error> {
+        let (row, last_step) = (index * self.actions.len().., self.steps[index]);
+        self.fell[index] = false;
+        self.guards.each[index].with(|guard| {
+            if guard.is_ramping() && guard.is_near_pose(IN_POSE) {
+                guard.skip_ramp();
+            }
+        });
+        while !self.fell[index]
+            && self.episodes[index].fault.is_none()
+            && self.guards.each[index].with(|it| it.ramp(&mut self.applied[row.clone()]))
+        {
+            let Self { simulator, stepping, applied, observations, steps, .. } = self;
+            stepping.iter_mut().enumerate().for_each(|(at, it)| *it = at == index);
+            simulator.step(stepping, applied, observations, steps)?;
+            self.fell[index] = self.steps[index].outcome != Outcome::Continuing;
+            self.admit(index);
+        }
+        self.steps[index] = last_step;
         Ok(())
     }
 
     fn admit(&mut self, index: usize) {
-        if self.guarding == Guarding::Whole && self.episodes[index].fault.is_none() {
-            let observation = &mut self.observations[index * self.width..][..self.width];
-            self.episodes[index].fault =
-                self.guards.each[index].with(|it| it.admit(observation)).err();
+        let observation = &mut self.observations[index * self.width..][..self.width];
+        let (guard, fault) = (&mut self.guards.each[index], &mut self.episodes[index].fault);
+        match self.guarding {
+            Guarding::Whole if fault.is_none() => {
+                *fault = guard.with(|it| it.admit(observation)).err()
+            }
+            // Only to learn where the joints are.
+            Guarding::Limits if guard.with(|it| it.is_ramping()) => {
+                _ = guard.with(|it| it.admit(observation))
+            }
+            _ => {}
         }
     }
 
@@ -133,10 +170,13 @@ impl Copies {
                 *fault = guard.with(|guard| guard.limit(wanted, applied)).err();
             }
             if fault.is_some() {
-                guard.with(|guard| guard.make_safe(applied));
+                guard.with(|guard| {
+                    guard.make_safe(applied);
+                    guard.wait(guard.period_us());
+                });
             }
-            self.stepping[index] =
-                self.running[index] && (fault.is_none() || self.guards.has_safe_action);
+            let goes_on = !self.fell[index] && (fault.is_none() || self.guards.has_safe_action);
+            self.stepping[index] = self.running[index] && goes_on;
         }
     }
 
@@ -154,7 +194,9 @@ impl Copies {
                 self.count(index)?;
             } else if self.running[index] {
                 self.steps[index] = Step::new(0.0, true);
-                self.episodes[index].verdict = self.simulator.verdict(index).map(|_| FAULT);
+                let verdict = self.simulator.verdict(index);
+                self.episodes[index].verdict =
+                    if self.fell[index] { verdict } else { verdict.map(|_| FAULT) };
             }
         }
         Ok(())

@@ -57,7 +57,7 @@ impl Error {
             Self::InvalidValue { kind, .. } => Some(format!("give {kind}")),
             Self::CannotVary(_) => Some("give one value, not a range".into()),
             Self::InvalidReward { .. } => Some("check the plant's equations and its --env-set values".into()),
-            Self::Guard { source: ArmError::NoPeriod, .. } => Some("a rate limit needs one: state period_s in a --spec file, or give the environment a `dt`".into()),
+            Self::Guard { source: ArmError::NoPeriod, .. } => Some("a rate limit or a ramp needs one: state period_s in a --spec file, or give the environment a `dt`".into()),
             Self::Guard { .. } => Some("compare the task's channels with `haltere inspect POLICY`".into()),
             Self::Unmatched(_) => Some(Unmatched::HINT.into()),
             Self::NoPython { .. } => Some(INSTALL.into()),

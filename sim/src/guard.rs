@@ -1,7 +1,7 @@
 //! The robot's guard, for a simulated plant that may state less than a robot must.
 
 use haltere_control::{ArmError, Guard};
-use haltere_runtime::{Channel, Image, Interface};
+use haltere_runtime::{Channel, Follow, Image, Interface};
 
 use crate::{Error, Task};
 
@@ -34,16 +34,24 @@ pub(crate) struct Guards {
 impl Guards {
     pub fn new(task: &Task, image: Option<&Image>, count: usize) -> Result<Self, Error> {
         let plant = task.enforced();
+        // The guard would bind it by name, but the controller that it guards is not rebound.
+        let is_other = image.and_then(|image| image.check_fits(&plant).err());
+        if let Some(source) = is_other.map(ArmError::Mismatch) {
+            return Err(Error::Guard { task: task.name().into(), source });
+        }
         let mut actions = plant.actions.to_vec();
         let mut limits_rate = actions.iter().any(|channel| channel.max_rate.is_some());
         for (ours, policy) in actions.iter_mut().zip(image.into_iter().flat_map(Image::actions)) {
             // A task's is only a suggestion, where a firmware's is a fact.
             let stated =
                 if task.is_on_firmware() { ours.safe.or(policy.safe) } else { policy.safe };
+            let safe = ours.safe.filter(|_| task.is_on_firmware());
+            ours.follow = Follow::shared(&Channel { safe, ..*ours }, &policy);
             ours.safe = stated.or(ours.safe);
-            limits_rate |= policy.max_rate.is_some();
+            limits_rate |= policy.max_rate.is_some() || ours.follow.is_some();
         }
-        let has_safe_action = actions.iter().all(|channel| channel.safe.is_some());
+        let is_stated = |it: &Channel| it.safe.is_some() || it.follow.is_some_and(|it| it.holds);
+        let has_safe_action = actions.iter().all(is_stated);
         let first = |it: &mut Channel| *it.safe.get_or_insert(0f32.max(it.low).min(it.high));
         let first_action = actions.iter_mut().map(first).collect();
         let period_us = plant.period_us.or(image.and_then(Image::period_us));

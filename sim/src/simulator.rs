@@ -89,28 +89,37 @@ impl Simulator for Plants {
     }
 }
 
-/// A simulator whose observations come in another order.
+/// For each of a task's channels, its index in the source's.
+#[derive(Clone)]
+pub(crate) struct Orders {
+    pub observations: Arc<[usize]>,
+    pub actions: Arc<[usize]>,
+}
+
+/// A simulator whose channels come in another order.
 pub(crate) struct Reordered {
     inner: Box<dyn Simulator>,
-    /// For each observation, its index in the inner one's.
-    order: Arc<[usize]>,
+    orders: Orders,
     seen: Vec<f32>,
+    commanded: Vec<f32>,
 }
 
 impl Reordered {
-    pub fn new(inner: Box<dyn Simulator>, order: Arc<[usize]>, count: usize) -> Self {
-        Self { inner, seen: vec![0.0; count * order.len()], order }
+    pub fn new(inner: Box<dyn Simulator>, orders: Orders, count: usize) -> Self {
+        let rows = |order: &[usize]| vec![0.0; count * order.len()];
+        Self { inner, seen: rows(&orders.observations), commanded: rows(&orders.actions), orders }
     }
 
     fn copy(&self, index: usize, observation: &mut [f32]) {
-        let seen = &self.seen[index * self.order.len()..];
-        observation.iter_mut().zip(&*self.order).for_each(|(value, &from)| *value = seen[from]);
+        let order = &*self.orders.observations;
+        let seen = &self.seen[index * order.len()..];
+        observation.iter_mut().zip(order).for_each(|(value, &from)| *value = seen[from]);
     }
 }
 
 impl Simulator for Reordered {
     fn reset(&mut self, index: usize, seed: u64, observation: &mut [f32]) -> Result<(), Error> {
-        let width = self.order.len();
+        let width = observation.len();
         self.inner.reset(index, seed, &mut self.seen[index * width..][..width])?;
         self.copy(index, observation);
         Ok(())
@@ -123,13 +132,22 @@ impl Simulator for Reordered {
         observations: &mut [f32],
         steps: &mut [Step],
     ) -> Result<(), Error> {
-        self.inner.step(running, actions, &mut self.seen, steps)?;
-        let rows = observations.chunks_mut(self.order.len()).enumerate();
+        let order = &*self.orders.actions;
+        for (row, given) in self.commanded.chunks_mut(order.len()).zip(actions.chunks(order.len()))
+        {
+            order.iter().zip(given).for_each(|(&to, &value)| row[to] = value);
+        }
+        self.inner.step(running, &self.commanded, &mut self.seen, steps)?;
+        let rows = observations.chunks_mut(self.orders.observations.len()).enumerate();
         rows.filter(|(index, _)| running[*index]).for_each(|(index, row)| self.copy(index, row));
         Ok(())
     }
 
     fn verdict(&self, index: usize) -> Option<&'static str> {
         self.inner.verdict(index)
+    }
+
+    fn location(&self, index: usize) -> Option<Location> {
+        self.inner.location(index)
     }
 }

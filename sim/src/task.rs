@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use haltere_backend::binding::{Part, order_by_keys, order_by_names};
 use haltere_envs::{self as envs, Channel, Interface, Kind, Location, Parameter, Plant};
-use haltere_runtime::Image;
+use haltere_runtime::{Follow, Image, Side};
 
 use crate::copies::{Copies, Guarding};
 use crate::gym::{self, Gym};
 use crate::setting::{self, Setting};
-use crate::simulator::{BoxPlant, Plants, Reordered, Simulator};
+use crate::simulator::{BoxPlant, Orders, Plants, Reordered, Simulator};
 use crate::{Batch, Env, Error};
 
 /// Where an episode is cut off if its task has no limit of its own.
@@ -60,8 +60,7 @@ pub struct Task {
     /// What replaces the source's [`interface`](Self::interface) and [`enforced`](Self::enforced).
     interface: Option<Interface<'static>>,
     enforced: Option<Interface<'static>>,
-    /// For each observation, its index in the source's.
-    order: Option<Arc<[usize]>>,
+    orders: Option<Orders>,
     is_on_firmware: bool,
 }
 
@@ -129,7 +128,7 @@ impl Task {
             time_limit: None,
             interface: None,
             enforced: None,
-            order: None,
+            orders: None,
             is_on_firmware: false,
         }
     }
@@ -205,37 +204,59 @@ impl Task {
         self.ask(|_| &[][..], |gym| gym.keys)
     }
 
-    /// The same task, with observations that have keys in the order that `image` reads them.
+    /// The same task, in the order that `image` has its channels: by their names if it states them,
+    /// and otherwise by the keys of the observations.
     pub fn for_policy(&self, image: &Image) -> Result<Self, Error> {
-        let (task, names) = (self.interface(), image.observations().map(|channel| channel.name));
-        let order = match self.keys() {
-            [] => None,
-            _ if self.order.is_some() => None,
-            _ if image.names_stated() => order_by_names(names, task.observations),
-            keys => order_by_keys(&Part::behind(names), keys)?,
+        let task = self.interface();
+        let names = |side| image.channels(side).map(|channel| channel.name);
+        let by_names = |side| order_by_names(names(side), task.channels(side));
+        let [observations, actions] = match image.names_stated() {
+            true => [by_names(Side::Observation), by_names(Side::Action)],
+            false if self.orders.is_some() => [None, None],
+            false => [order_by_keys(&Part::behind(names(Side::Observation)), self.keys())?, None],
         };
-        let Some(order) = order else { return Ok(self.clone()) };
+        let or_same = |order: Option<_>, side| {
+            order.unwrap_or_else(|| Vec::from_iter(0..task.channels(side).len()))
+        };
+        let (observations, actions) =
+            (or_same(observations, Side::Observation), or_same(actions, Side::Action));
+        if observations.is_sorted() && actions.is_sorted() {
+            return Ok(self.clone());
+        }
         let reorder = |it: Interface<'static>| {
             Some(Interface {
-                observations: leak(order.iter().map(|&at| it.observations[at])),
+                observations: leak(observations.iter().map(|&at| it.observations[at])),
+                actions: leak(actions.iter().map(|&at| it.actions[at])),
                 ..it
             })
         };
         let (interface, enforced) = (reorder(task), reorder(self.enforced()));
-        Ok(Self { interface, enforced, order: Some(order.into()), ..self.clone() })
+        let in_source = |order: &[usize], earlier: Option<&Arc<[usize]>>| {
+            order.iter().map(|&at| earlier.map_or(at, |earlier| earlier[at])).collect()
+        };
+        let orders = Orders {
+            observations: in_source(&observations, self.orders.as_ref().map(|it| &it.observations)),
+            actions: in_source(&actions, self.orders.as_ref().map(|it| &it.actions)),
+        };
+        Ok(Self { interface, enforced, orders: Some(orders), ..self.clone() })
     }
 
-    /// The same task, within the ranges and rate limits of a robot's firmware, and with its safe
-    /// action. `None` if the two have other channels.
+    /// The same task, within the ranges and rate limits of a robot's firmware, and with its ramp and
+    /// safe action. `None` if the two have other channels.
     pub fn on_firmware(&self, firmware: &Interface) -> Option<Self> {
         let merge = |ours: &'static [Channel<'static>], theirs: &[Channel]| {
-            let names = ours.iter().map(|it| it.name).eq(theirs.iter().map(|it| it.name));
-            let each = ours.iter().zip(theirs).map(|(ours, theirs)| {
-                // Its sensors are not the simulated ones, so how noisy they are does not carry over.
-                let Channel { low, high, max_rate, .. } = theirs.within(ours);
-                Channel { low, high, max_rate, safe: theirs.safe.or(ours.safe), ..*ours }
-            });
-            names.then(|| leak(each))
+            let order = order_by_names(ours.iter().map(|it| it.name), theirs)?;
+            Some(leak(ours.iter().zip(order.iter().map(|&at| &theirs[at])).map(
+                |(ours, theirs)| {
+                    // Its sensors are not the simulated ones, so how noisy they are does not carry over.
+                    let Channel { low, high, max_rate, .. } = theirs.within(ours);
+                    let follow = theirs
+                        .follow
+                        .map(|it| Follow { observation: it.observation.to_owned().leak(), ..it });
+                    let (safe, follow) = (theirs.safe.or(ours.safe), follow.or(ours.follow));
+                    Channel { low, high, max_rate, safe, follow, ..*ours }
+                },
+            )))
         };
         let ours = self.enforced();
         let enforced = Interface {
@@ -307,17 +328,18 @@ impl Task {
     }
 
     pub(crate) fn simulator(&self, count: usize) -> Result<Box<dyn Simulator>, Error> {
-        match &self.source {
+        let simulator = match &self.source {
             Source::Plant(make) => {
                 let varied = self.values.iter().copied().filter(Setting::varies).collect();
-                Ok(Box::new(Plants::new((0..count).map(|_| self.configure(make())), varied)))
+                Box::new(Plants::new((0..count).map(|_| self.configure(make())), varied))
             }
-            Source::Own(_, make) => make(count),
-            Source::Gym(gym) => Ok(match (gym.simulator(count)?, self.order.clone()) {
-                (simulator, Some(order)) => Box::new(Reordered::new(simulator, order, count)),
-                (simulator, None) => simulator,
-            }),
-        }
+            Source::Own(_, make) => make(count)?,
+            Source::Gym(gym) => gym.simulator(count)?,
+        };
+        Ok(match self.orders.clone() {
+            Some(orders) => Box::new(Reordered::new(simulator, orders, count)),
+            None => simulator,
+        })
     }
 
     fn source_interface(&self, of_gym: fn(&Gym) -> Interface<'static>) -> Interface<'static> {

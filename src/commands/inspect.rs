@@ -67,6 +67,8 @@ impl Report<'_> {
             "period_us": image.period_us(),
             "observations": image.observations().collect::<Vec<_>>(),
             "actions": image.actions().collect::<Vec<_>>(),
+            "follows": image.actions().map(|it| it.follow).collect::<Vec<_>>(),
+            "constants": image.constants().collect::<std::collections::BTreeMap<_, _>>(),
             "commands": self.commands().collect::<Vec<_>>(),
             "notes": self.found.notes,
             "cpu": cpu.to_lowercase(),
@@ -107,6 +109,16 @@ impl Report<'_> {
         let action = |(index, it): (usize, Channel)| {
             [channel((index, it)), vec![stated(it.safe), stated(it.max_rate)]].concat()
         };
+        let follows = image.actions().filter_map(|action| {
+            let it = action.follow?;
+            let stop = match (it.holds, it.settle_us) {
+                (false, _) => "its safe value",
+                (true, 0) => "stays where measured",
+                (true, _) => "settles to its safe value",
+            };
+            let pose = stated((it.ramp_us > 0).then_some(it.ramp_to));
+            Some(vec![action.name.into(), it.observation.into(), pose, stop.into()])
+        });
         let commands = self
             .commands()
             .enumerate()
@@ -137,6 +149,7 @@ impl Report<'_> {
                 &["#", "action", "unit", "range", "safe", "most change a second"],
                 image.actions().enumerate().map(action),
             ),
+            table(&["action", "follows", "ramps to", "after a fault"], follows),
             table(&["choice", "commands"], commands),
             table(&["layer", "operation", "weight bytes", "cycles"], layers),
             table(&["precision", "flash", "RAM", "cycles"], precisions),

@@ -35,6 +35,7 @@ pub fn run(args: Args) -> Result<()> {
             "updates": info.updates,
             "control": robot.map(|robot| robot.control),
             "reset_cause": reset_cause,
+            "ramping": details.is_some_and(|details| details.is_ramping),
         });
         return Ok(outln!("{report}")?);
     }
@@ -49,6 +50,9 @@ pub fn run(args: Args) -> Result<()> {
     outln!("rollback      {}", if can_roll_back { "possible" } else { "no earlier policy" })?;
     reset_cause.map_or(Ok(()), |cause| outln!("last reset    {cause}"))?;
     robot.as_ref().map_or(Ok(()), print_robot)?;
+    if details.is_some_and(|details| details.is_ramping) {
+        outln!("ramp          under way, so the policy has yet to take over")?;
+    }
     if details.is_some_and(|details| details.unsaved_learning) {
         outln!("learned state has changes that are not saved yet")?;
     }

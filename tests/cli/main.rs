@@ -9,6 +9,7 @@ mod gym;
 mod hardship;
 mod infer;
 mod learn;
+mod legged;
 mod manual;
 mod quantize;
 mod shrink;

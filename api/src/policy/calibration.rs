@@ -60,12 +60,18 @@ fn append(to: &mut Observations, rows: &[f32], width: usize) {
     to.values.extend(rows);
 }
 
-/// These `rows`, and more that reach over what the policy itself expects.
-pub fn widened(rows: &Observations, coverage: &Coverage, width: usize) -> Observations {
-    let mut wider = rows.clone();
-    append(&mut wider, &coverage.spread_rows(rows, 0..SPREAD_ROWS), width);
-    append(&mut wider, &coverage.extreme_rows(), width);
-    wider
+/// These `rows`, and more that reach over what the policy itself expects: first with all of its
+/// observations far out at once, and then with only one at a time.
+pub fn widened(rows: &Observations, coverage: &Coverage, width: usize) -> Vec<Observations> {
+    let mut alone = rows.clone();
+    append(&mut alone, &coverage.extreme_rows(), width);
+    let spread = coverage.spread_rows(rows, 0..SPREAD_ROWS);
+    let together = (!spread.is_empty()).then(|| {
+        let mut together = alone.clone();
+        append(&mut together, &spread, width);
+        together
+    });
+    together.into_iter().chain([alone]).collect()
 }
 
 /// Other such rows than [`widened`] adds.

@@ -39,7 +39,7 @@ pub struct CompileOptions {
     pub precision: Option<Precision>,
     /// A file of observations to calibrate on, in place of the task's rollouts.
     pub calibrate: Option<(PathBuf, Matching)>,
-    /// The worst error to accept from quantization, as a share of the output's RMS.
+    /// The worst error to accept from quantization, as a share of the actions' deviation.
     pub tolerance: Option<f32>,
 }
 

@@ -1,6 +1,6 @@
 //! Quantization, which is checked against `f32` and refused past a tolerance.
 
-use haltere_backend::{Comparison, Options, Precision, Replay, Runner, compare};
+use haltere_backend::{Comparison, Coverage, Options, Precision, Replay, Runner, compare};
 use haltere_compiler::Compiled;
 use haltere_runtime::format::{Instruction, WeightWidth};
 use haltere_sim::{Evaluation, Observations, Task};
@@ -10,6 +10,12 @@ use super::calibration::{self, CALIBRATION, HELD_OUT, WIDER_CALIBRATION};
 use super::{CompileOptions, evaluate, failure};
 use crate::{Context, Error, Result};
 
+/// Small movements about a large pose, as a leg's, are beyond 8 bits at the usual tolerance. By default
+/// their error may be this share of the deviation, if it is within the usual share of their size.
+const I8_TOLERANCE_ABOUT_A_POSE: f32 = 0.25;
+/// An `i8` image with more than this share of its weights at `i16` waits for narrower calibrations.
+const FEW_WEIGHTS: f32 = 0.125;
+
 /// How a quantized image compares with the `f32` one.
 #[derive(Clone, Debug, Serialize)]
 pub struct Check {
@@ -18,6 +24,9 @@ pub struct Check {
     /// The errors, on rows that calibration did not see.
     #[serde(flatten)]
     pub found: Comparison,
+    /// The name of the action with the worst error, and its unit if that is stated.
+    #[serde(skip)]
+    pub worst_channel: (String, String),
     /// Whether those rows were new to it, as they always are.
     pub held_out: bool,
     /// The worst error that is accepted.
@@ -61,7 +70,8 @@ pub fn at_precision(
         .calibrate
         .as_ref()
         .map(|(path, matching)| calibration::read(path, exact.image(), *matching));
-    let mut gate = Gate { compiled, exact: &mut exact, precision, tolerance };
+    let may_relax = precision == Precision::I8 && options.tolerance.is_none();
+    let mut gate = Gate { compiled, exact: &mut exact, precision, tolerance, may_relax };
     let (quantized, check) = match (task, log.transpose()?) {
         (Some(task), log) => gate.on_task(task, log, allowed_loss)?,
         (None, Some(log)) => gate.on_log(&log)?,
@@ -79,6 +89,20 @@ struct Gate<'a> {
     exact: &'a mut Runner,
     precision: Precision,
     tolerance: f32,
+    may_relax: bool,
+}
+
+/// An image that passed, or why it did not and whether it saturated.
+type Verdict = Result<(Runner, Check), (Error, bool)>;
+
+/// How layers are chosen to stay at `i16`.
+#[derive(Clone, Copy)]
+struct Widening {
+    /// How many of the calibration's first rows are real, or are to count as such.
+    judged_rows: usize,
+    /// The rest of the tolerance is left for observations that the calibration has not seen.
+    share_of_tolerance: f32,
+    replay: Replay,
 }
 
 impl Gate<'_> {
@@ -90,16 +114,76 @@ impl Gate<'_> {
         if self.precision == Precision::I8 { "i16" } else { "f32" }
     }
 
-    fn calibrate(&self, rows: &Observations, replay: Replay) -> Result<Runner> {
+    fn calibrate(&self, rows: &Observations, widening: Widening) -> Result<Runner> {
         let settings = Options {
             precision: self.precision,
             calibration: &rows.values,
             episode_starts: &rows.episode_starts,
-            // Half of the tolerance is left for observations that the calibration has not seen.
-            i8_error_budget: self.tolerance / 2.0,
-            replay,
+            i8_error_budget: self.tolerance * widening.share_of_tolerance,
+            judged_rows: widening.judged_rows,
+            replay: widening.replay,
         };
         Ok(Runner::new(&self.compiled.assemble(&settings)?)?)
+    }
+
+    /// The first of `calibrations` whose image `judge` passes, or else its last verdict.
+    fn first_to_pass(
+        &mut self,
+        calibrations: &[Observations],
+        widening: Widening,
+        judge: &impl Fn(&mut Self, Runner) -> Result<Verdict>,
+    ) -> Result<Verdict> {
+        match self.try_each(calibrations, widening, judge)? {
+            // The rows that widening goes by may have been kinder than those of the check.
+            Err(_) if self.precision == Precision::I8 => {
+                let share_of_tolerance = widening.share_of_tolerance / 3.0;
+                self.try_each(calibrations, Widening { share_of_tolerance, ..widening }, judge)
+            }
+            verdict => Ok(verdict),
+        }
+    }
+
+    fn try_each(
+        &mut self,
+        calibrations: &[Observations],
+        widening: Widening,
+        judge: &impl Fn(&mut Self, Runner) -> Result<Verdict>,
+    ) -> Result<Verdict> {
+        let (mut large, mut last) = (Vec::new(), Err(refusal!("there is nothing to calibrate on")));
+        for rows in calibrations {
+            last = match self.calibrate(rows, widening) {
+                Ok(image) if self.widened_share(&image) > FEW_WEIGHTS => {
+                    large.push(image);
+                    continue;
+                }
+                image => image.and_then(|image| judge(self, image)),
+            };
+            if matches!(last, Ok(Ok(_))) {
+                return last;
+            }
+        }
+        large.sort_by_key(|image| (self.widened_share(image) / (2.0 * FEW_WEIGHTS)).round() as u32);
+        for image in large {
+            last = judge(self, image);
+            if matches!(last, Ok(Ok(_))) {
+                break;
+            }
+        }
+        last
+    }
+
+    fn allow_for_pose(&mut self, rows: &Observations) -> Result<()> {
+        if self.may_relax {
+            let same =
+                self.compare(&mut Runner::new(&self.compiled.image)?, rows, Replay::SharedState)?;
+            let of_size = self.tolerance * same.size_to_deviation;
+            self.tolerance = self.tolerance.max(of_size.min(I8_TOLERANCE_ABOUT_A_POSE));
+        }
+        Ok(())
+    }
+
+    fn widened_share(&self, ours: &Runner) -> f32 {
+        if self.precision == Precision::I8 { share_at_i16(ours) } else { 0.0 }
     }
 
     fn compare(
@@ -113,11 +197,13 @@ impl Gate<'_> {
 
     fn check(&self, ours: &Runner, found: Comparison) -> Check {
         let Self { precision, tolerance, .. } = *self;
-        let widened_share = if precision == Precision::I8 { share_at_i16(ours) } else { 0.0 };
+        let widened_share = self.widened_share(ours);
         let (mean_return, f32_mean_return) = (None, None);
+        let worst = ours.image().actions().nth(found.worst_action);
         Check {
             precision,
             found,
+            worst_channel: worst.map(|it| (it.name.into(), it.unit.into())).unwrap_or_default(),
             held_out: true,
             tolerance,
             widened_share,
@@ -130,23 +216,31 @@ impl Gate<'_> {
     fn on_log(&mut self, log: &Observations) -> Result<(Runner, Check)> {
         let [fitted, held_out] = calibration::split(log, self.width())?;
         let coverage = self.compiled.coverage(log)?;
-        let mut quantized = self
-            .calibrate(&calibration::widened(&fitted, &coverage, self.width()), Replay::OwnState)?;
-        let on_log = self.compare(&mut quantized, &held_out, Replay::OwnState)?;
-        // Made-up rows follow no plant, so what memory makes of them means nothing.
+        self.allow_for_pose(&held_out)?;
         let unseen = calibration::unseen(&held_out, &coverage);
-        let found = on_log.and(self.compare(&mut quantized, &unseen, Replay::SharedState)?);
-        let check = self.check(&quantized, found);
-        if check.is_within_tolerance() {
-            return Ok((quantized, check));
-        }
+        // The log's plant answered the exact policy's last action, so only true memory may drift.
+        let drifts = self.compiled.is_recurrent;
+        let replay = if drifts { Replay::OwnState } else { Replay::SharedState };
+        let judge = |gate: &mut Self, mut quantized: Runner| {
+            let on_log = gate.compare(&mut quantized, &held_out, replay)?;
+            // Made-up rows follow no plant, so what memory makes of them means nothing.
+            let found = on_log.and(gate.compare(&mut quantized, &unseen, Replay::SharedState)?);
+            let check = gate.check(&quantized, found);
+            if check.is_within_tolerance() {
+                return Ok(Ok((quantized, check)));
+            }
+            let advice = "pass --env so that its memory is judged in closed loop, ";
+            let problem = gate.past_tolerance(&check, if drifts { advice } else { "" });
+            Ok(Err((gate.blame_slivers(&coverage, &check).unwrap_or(problem), false)))
+        };
+        let calibrations = calibration::widened(&fitted, &coverage, self.width());
+        let widening = Widening { judged_rows: usize::MAX, share_of_tolerance: 0.5, replay };
+        self.first_to_pass(&calibrations, widening, &judge)?.map_err(|(refusal, _)| refusal)
+    }
+
+    fn blame_slivers(&self, coverage: &Coverage, check: &Check) -> Option<Error> {
         let names: Vec<_> = self.exact.image().observations().map(|it| it.name).collect();
         let slivers: Vec<_> = coverage.slivers().map(|index| names[index]).collect();
-        if slivers.is_empty() {
-            let drifts = self.exact.image().state_len() > 0;
-            let advice = "pass --env so that its memory is judged in closed loop, ";
-            return Err(self.past_tolerance(&check, if drifts { advice } else { "" }));
-        }
         let problem = failure(format!(
             "the calibration rows cover only a sliver of what the policy expects of {}, and over \
              all of that, quantisation is past its tolerance ({})",
@@ -154,10 +248,10 @@ impl Gate<'_> {
             check.notes().join("; ")
         ));
         let hint = format!(
-            "calibrate on a log with disturbances, state narrower ranges in a --spec, pass --env, or use --precision {}",
+            "calibrate on a log with disturbances, state narrower observation.low and observation.high in a --spec, pass --env, or use --precision {}",
             self.wider()
         );
-        Err(problem.with_hint(hint))
+        (!slivers.is_empty()).then(|| problem.with_hint(hint))
     }
 
     /// Takes the widest calibration that keeps the tolerance and the return.
@@ -170,12 +264,11 @@ impl Gate<'_> {
         let has_log = log.is_some();
         let given = log.map_or_else(|| CALIBRATION.run(task, self.exact), Ok)?;
         let (held_out, before) = (HELD_OUT.run(task, self.exact)?, evaluate(self.exact, task)?);
-        let coverage = self.compiled.coverage(&given)?;
-        let attempt = |gate: &mut Self, rows: &Observations| -> Result<_> {
+        self.allow_for_pose(&held_out)?;
+        let judge = |gate: &mut Self, mut quantized: Runner| {
             // It is the closed loop that shows whether errors add up.
-            let mut quantized = gate.calibrate(rows, Replay::SharedState)?;
             let found = gate.compare(&mut quantized, &held_out, Replay::SharedState)?;
-            let mut check = gate.check(&quantized, found);
+            let (mut check, saturates) = (gate.check(&quantized, found), found.saturated_rows > 0);
             let after = evaluate(&mut quantized, task)?;
             (check.f32_mean_return, check.mean_return) =
                 (Some(before.mean_return()), Some(after.mean_return()));
@@ -188,22 +281,31 @@ impl Gate<'_> {
                     100.0 * allowed_loss
                 )),
                 None if check.is_within_tolerance() => return Ok(Ok((quantized, check))),
-                None => return Ok(Err((gate.past_tolerance(&check, ""), check))),
+                None => return Ok(Err((gate.past_tolerance(&check, ""), saturates))),
             };
-            let advice = "calibrate on a wider range of observations, or ";
-            let advice = if check.found.saturated_rows > 0 { advice } else { "" };
-            Ok(Err((problem.with_hint(format!("{advice}use --precision {}", gate.wider())), check)))
+            let advice =
+                if saturates { "calibrate on a wider range of observations, or " } else { "" };
+            Ok(Err((
+                problem.with_hint(format!("{advice}use --precision {}", gate.wider())),
+                saturates,
+            )))
         };
-        let widened = calibration::widened(&given, &coverage, self.width());
-        if let Ok(Ok(passed)) = attempt(self, &widened) {
-            return Ok(passed);
-        }
-        match attempt(self, &given)? {
-            Err((_, check)) if check.found.saturated_rows > 0 && !has_log => {
+        let mut widening = Widening {
+            judged_rows: given.len() / self.width(),
+            // Rollouts to calibrate on are many times those that are held out.
+            share_of_tolerance: if has_log { 0.5 } else { 0.75 },
+            replay: Replay::SharedState,
+        };
+        let mut calibrations =
+            calibration::widened(&given, &self.compiled.coverage(&given)?, self.width());
+        calibrations.push(given);
+        match self.first_to_pass(&calibrations, widening, &judge)? {
+            Err((_, true)) if !has_log => {
+                widening.judged_rows = usize::MAX;
                 let more = WIDER_CALIBRATION.run(task, self.exact)?;
-                attempt(self, &more)?
+                self.first_to_pass(&[more], widening, &judge)?
             }
-            result => result,
+            verdict => verdict,
         }
         .map_err(|(refusal, _)| refusal)
     }
@@ -253,10 +355,14 @@ impl Check {
             Some(count) => {
                 format!("{count} other choices, worst score error {error:.2}% of their RMS")
             }
-            None => format!(
-                "worst action error {:.2e}, {error:.2}% of the RMS",
-                self.found.worst_action_error
-            ),
+            None => {
+                let (name, unit) = &self.worst_channel;
+                let size = format!("{:.2e} {unit}", self.found.worst_action_error);
+                format!(
+                    "worst action error {} in {name}, {error:.2}% of the actions' deviation",
+                    size.trim_end()
+                )
+            }
         };
         let mut notes = vec![format!(
             "{precision}: {finding}, tolerance {tolerance:.2}%, over {} held-out rows",

@@ -244,6 +244,27 @@ impl<'a> Emitter<'a> {
                     op: *op,
                 }
             ),
+            Op::Derive { input, count, derivation, .. } => {
+                let [(before_first, first), (before_second, second)] = derivation.parts;
+                // No span may be empty.
+                let phases =
+                    if derivation.phases.is_empty() { &[0.0] } else { &*derivation.phases };
+                emit!(
+                    self,
+                    Derive {
+                        out: out.span(op.out_len() as u32),
+                        input: self.span(*input),
+                        before_first: before_first as u32,
+                        first,
+                        before_second: before_second as u32,
+                        second,
+                        phases: self.constants.add(phases).span(phases.len() as u32),
+                        count: self.address(*count),
+                        stride: derivation.stride,
+                        cycle: derivation.cycle,
+                    }
+                );
+            }
             Op::Lookup { table, rows, width, indices, .. } => emit!(
                 self,
                 Lookup {

@@ -34,7 +34,7 @@ pub enum Precision {
     F32,
     /// 16-bit weights, and activations of up to 13 bits and a sign.
     I16,
-    /// 8-bit weights, and activations of up to 11 bits and a sign. Sensitive layers stay at `I16`.
+    /// 8-bit weights, and activations of up to 12 bits and a sign. Sensitive layers stay at `I16`.
     I8,
 }
 
@@ -54,6 +54,8 @@ pub struct Description<'a> {
     pub names_stated: bool,
     pub period_us: Option<u32>,
     pub mapping: Mapping,
+    /// Named numbers for firmware to read.
+    pub constants: &'a [(String, Vec<f32>)],
     /// Free text for `haltere inspect`.
     pub notes: String,
 }
@@ -70,6 +72,8 @@ pub struct Options<'a> {
     /// At `I8`, layers are widened, most sensitive first, until [`Comparison::worst_error`] on the calibration
     /// rows is within this.
     pub i8_error_budget: f32,
+    /// How many of those rows, from the first, that error is found on. By default, all.
+    pub judged_rows: usize,
     /// How the calibration rows are replayed to find that error.
     pub replay: Replay,
 }
@@ -81,6 +85,7 @@ impl Default for Options<'_> {
             calibration: &[],
             episode_starts: &[],
             i8_error_budget: 0.05,
+            judged_rows: usize::MAX,
             replay: Replay::OwnState,
         }
     }

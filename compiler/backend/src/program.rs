@@ -4,7 +4,7 @@
 //! output never overlaps its inputs. The backend drops what nothing uses, fuses activations,
 //! and lets buffers share memory, so a front end takes a new buffer for each result.
 
-use haltere_runtime::format::{Finish, WeightWidth};
+use haltere_runtime::format::{Derived, Finish, WeightWidth};
 use haltere_runtime::operator::{BinaryOp, ReduceOp, UnaryOp};
 
 /// Names a buffer of one [`Program`].
@@ -137,6 +137,30 @@ pub struct Window {
     pub pad_before: usize,
 }
 
+/// What to derive, as [`haltere_runtime::format::Derive`] has it.
+#[derive(Clone, Debug)]
+pub struct Derivation {
+    /// How many values are copied before each part.
+    pub parts: [(usize, Derived); 2],
+    /// For each wave of a clock, in turns.
+    pub phases: Vec<f32>,
+    /// What a step adds to the count.
+    pub stride: f32,
+    /// Where the count wraps.
+    pub cycle: f32,
+}
+
+impl Derivation {
+    /// How many numbers it makes of `inputs`, the count included.
+    pub fn out_len(&self, inputs: usize) -> usize {
+        self.parts.iter().fold(inputs + 1, |len, (_, part)| match part {
+            Derived::Nothing => len,
+            Derived::GravityFromWxyz | Derived::GravityFromXyzw => len - 1,
+            Derived::Clock => len + self.phases.len(),
+        })
+    }
+}
+
 /// One operation. An `out` given as a [`Place`] is written contiguously in row-major order.
 #[derive(Clone, Debug)]
 #[allow(missing_docs)]
@@ -213,6 +237,13 @@ pub enum Op {
         rows: usize,
         width: usize,
         indices: Slice,
+    },
+    /// `input` with derived values among it, and then the next `count` of the clock.
+    Derive {
+        out: Place,
+        input: Slice,
+        count: Place,
+        derivation: Derivation,
     },
     // The backend makes the rest, from the above.
     ReluDense {

@@ -5,8 +5,8 @@ use crate::emit::Emitter;
 use crate::pack::LINE;
 use crate::plan::Plan;
 use crate::{Description, Error, Runner};
-use haltere_runtime::Channel;
-use haltere_runtime::format::{self, Address, Header, Hidden, Prefix, Sections, Span};
+use haltere_runtime::format::{self, Address, Constant, Header, Hidden, Prefix, Sections, Span};
+use haltere_runtime::{Channel, Features};
 
 /// Two steps, so that the second exercises recurrent state.
 const TEST_STEPS: usize = 2;
@@ -73,6 +73,18 @@ fn image(
         [Some(ports.action), ports.applied_action, ports.hidden, ports.preferences, ports.commands]
             .map(&mut span);
     let tests = code.constants.add(tests).span(tests.len() as u32);
+    // A runtime that would ignore a ramp must refuse the image.
+    if description.actions.iter().any(|action| action.follow.is_some()) {
+        code.needs = code.needs | Features::LEGGED;
+    }
+    let follows = description.actions.iter().filter(|_| code.needs.contains(Features::LEGGED));
+    let follows = encode(follows.map(|action| action.follow));
+    let constants = encode(description.constants.iter().map(|(name, values)| Constant {
+        name,
+        offset: code.constants.add(values).offset(),
+        len: values.len() as u32,
+    }));
+    let actions = [encode(&description.actions), follows, constants].concat();
     let mut bytes = vec![0; size_of::<Prefix>() + size_of::<Header>()];
     let mut append = |part: &[u8], alignment: usize| {
         bytes.resize(bytes.len().next_multiple_of(alignment), 0);
@@ -82,7 +94,7 @@ fn image(
     let sections = Sections {
         program: append(&code.program, 4),
         observations: append(&encode(&description.observations), 1),
-        actions: append(&encode(&description.actions), 1),
+        actions: append(&actions, 1),
         labels: append(code.labels.as_bytes(), 1),
         notes: append(description.notes.as_bytes(), 1),
         constants: append(bytemuck::cast_slice(&code.constants.words), 4 * LINE),
@@ -132,7 +144,7 @@ pub fn repair_checksum(image: &mut [u8]) {
     }
 }
 
-fn encode(channels: &[Channel]) -> Vec<u8> {
-    let append = |bytes, channel| postcard::to_extend(channel, bytes).expect("a vector can grow");
-    channels.iter().fold(Vec::new(), append)
+fn encode(items: impl IntoIterator<Item = impl serde::Serialize>) -> Vec<u8> {
+    let append = |bytes, item| postcard::to_extend(&item, bytes).expect("a vector can grow");
+    items.into_iter().fold(Vec::new(), append)
 }

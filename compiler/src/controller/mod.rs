@@ -2,6 +2,7 @@
 
 mod channels;
 mod derived;
+mod follow;
 mod guess;
 mod history;
 mod input;
@@ -10,9 +11,10 @@ mod normaliser;
 mod output;
 mod previous;
 
-use haltere_runtime::{Interface, Mapping};
+use haltere_runtime::{Channel, Interface, Mapping};
 
 use self::channels::Channels;
+use self::follow::Follows;
 use self::input::Input;
 use self::output::Output;
 use crate::ir::{DataType, Ir, Tensor, Wiring};
@@ -26,6 +28,8 @@ pub struct Controller {
     output: Output,
     pub observations: Channels,
     pub actions: Channels,
+    follows: Follows,
+    pub constants: Vec<(String, Vec<f32>)>,
     pub names_stated: bool,
     pub period_us: Option<u32>,
 }
@@ -43,14 +47,29 @@ impl Controller {
                 "give seconds, from 0.000001 to 4294",
             )),
         });
+        let observations = Channels::observations(network, spec, input.derived.sensors)?;
         Ok(Self {
-            observations: Channels::observations(network, spec, input.derived.sensors)?,
+            follows: Follows::new(spec, &observations, &actions)?,
+            constants: spec
+                .constants
+                .iter()
+                .flatten()
+                .map(named_numbers)
+                .collect::<Result<_, _>>()?,
+            observations,
             names_stated: spec.observation.names.is_some() || spec.action.names.is_some(),
             period_us: period_us.transpose()?,
             input,
             output,
             actions,
         })
+    }
+
+    /// The actions, with what each follows.
+    pub fn followed_actions(&self) -> Vec<Channel<'_>> {
+        let names: Vec<_> = self.observations.iter().map(|it| it.name).collect();
+        let pairs = self.actions.iter().zip(self.follows.each(&names));
+        pairs.map(|(action, follow)| Channel { follow, ..action }).collect()
     }
 
     pub fn mapping(&self) -> Mapping {
@@ -106,8 +125,21 @@ impl Controller {
 
     /// What the image does around the network, for the user to read.
     pub fn notes(&self) -> Vec<String> {
-        [self.input.notes(), self.output.notes()].concat()
+        let constant =
+            |(name, values): &(String, Vec<f32>)| format!("constant {name}: {}", show(values));
+        let constants = self.constants.iter().map(constant).collect();
+        [self.input.notes(), self.output.notes(), self.follows.notes(), constants].concat()
     }
+}
+
+fn named_numbers((name, given): (&String, &Each<f32>)) -> Result<(String, Vec<f32>), Error> {
+    let count = if let Each::List(values) = given { values.len().max(1) } else { 1 };
+    if name.is_empty() || !name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_') {
+        let problem = format!("a constant is named {name:?}");
+        return Err(Error::spec(problem, "use letters, digits and underscores"));
+    }
+    let values = numbers(&format!("constants.{name}"), &Some(given.clone()), count, FINITE)?;
+    Ok((name.clone(), values.unwrap_or_default()))
 }
 
 /// One value for each of `count` channels, if the key is there.

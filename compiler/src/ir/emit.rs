@@ -150,6 +150,10 @@ impl Emitter<'_> {
                 let (rows, width) = (x[0].shape[0], x[0].shape[1]);
                 program::Op::Lookup { out, table, rows, width, indices }
             }
+            Op::Derive(ref derivation) => {
+                let (input, count) = (self.slice(&x[0]), self.slice(&x[1]).start);
+                program::Op::Derive { out, input, count, derivation: derivation.clone() }
+            }
             Op::Join(ref places) => {
                 for ((offset, strides), piece) in places.iter().zip(x) {
                     let out = View { start: out.skip(*offset), strides: strides.clone() };

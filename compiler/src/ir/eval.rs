@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use haltere_backend::program::{Window, positions};
+use haltere_backend::program::{Derivation, Window, positions};
+use haltere_runtime::format::Derived;
 use haltere_runtime::operator::{BinaryOp, ReduceOp, UnaryOp};
 use tract_onnx::prelude::f16;
 
@@ -95,6 +96,7 @@ pub(super) fn compute(node: &Node, inputs: &[Vec<f64>]) -> Vec<f64> {
                 _ => f64::NAN,
             })
         }
+        Op::Derive(what) => derive(what, &inputs[0], inputs[1][0]),
         Op::Join(places) => {
             let mut joined = vec![0.0; node.len];
             for (piece, (offset, strides)) in places.iter().enumerate() {
@@ -104,6 +106,28 @@ pub(super) fn compute(node: &Node, inputs: &[Vec<f64>]) -> Vec<f64> {
             joined
         }
     }
+}
+
+fn derive(what: &Derivation, observation: &[f64], count: f64) -> Vec<f64> {
+    let (mut rest, mut out, cycle) =
+        (observation.iter().copied(), Vec::new(), f64::from(what.cycle));
+    for (before, part) in what.parts {
+        out.extend(rest.by_ref().take(before));
+        let wave =
+            |&phase: &f32| (std::f64::consts::TAU * (count / cycle + f64::from(phase))).sin();
+        match part {
+            Derived::Nothing => {}
+            Derived::Clock => out.extend(what.phases.iter().map(wave)),
+            Derived::GravityFromWxyz | Derived::GravityFromXyzw => {
+                let mut parts = [(); 4].map(|()| rest.next().unwrap_or(f64::NAN));
+                parts.rotate_right(usize::from(part == Derived::GravityFromXyzw));
+                let [w, x, y, z] = parts;
+                out.extend([w * y - z * x, -w * x - z * y, 0.5 - w * w - z * z].map(|it| 2.0 * it));
+            }
+        }
+    }
+    out.extend(rest.chain([(count + f64::from(what.stride)) % cycle]));
+    out
 }
 
 fn convolve(inputs: &[Vec<f64>], height: &Window, width: &Window, index: usize) -> f64 {

@@ -17,7 +17,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use haltere_backend::program::{Curve, Window};
+use haltere_backend::program::{Curve, Derivation, Window};
 use haltere_runtime::operator::{BinaryOp, ReduceOp, UnaryOp};
 
 pub use self::emit::Wiring;
@@ -85,6 +85,8 @@ pub enum Op {
     Reduce(ReduceOp),
     /// A contiguous table `[rows, width]` and contiguous indices.
     Lookup,
+    /// A contiguous observation, and a clock's count.
+    Derive(Derivation),
     /// Any tensors. Each is copied to its own offset and strides.
     Join(Vec<(usize, Vec<isize>)>),
 }
@@ -192,6 +194,13 @@ impl Ir {
     pub fn counting(&self, len: usize, axis: usize, rank: usize) -> Result<Tensor> {
         let range = self.vector((0..len).map(|i| i as f64), DataType::Int64)?;
         Ok(range.strided((0..rank).map(|own| (if own == axis { len } else { 1 }, 1))))
+    }
+
+    /// `observation` with what is derived from it, and then the next `count`.
+    pub fn derive(&self, observation: &Tensor, count: &Tensor, what: Derivation) -> Result<Tensor> {
+        let (len, inputs) =
+            (what.out_len(observation.len()), vec![self.packed(observation)?, count.clone()]);
+        self.add_node(Op::Derive(what), inputs, &[len], DataType::Float)
     }
 
     pub fn is_constant(&self, tensor: &Tensor) -> bool {

@@ -34,6 +34,8 @@ pub struct Joints {
     pub names: Vec<String>,
     pub scales: Vec<String>,
     pub default_pose: Vec<String>,
+    pub stiffness: Vec<String>,
+    pub damping: Vec<String>,
 }
 
 /// An input or output as it is declared.
@@ -96,17 +98,23 @@ impl Model {
             let problem = format!("the spec in its metadata, {:?}: {error}", Spec::METADATA_KEY);
             Error::spec(problem, error.hint())
         })?;
-        let [names, scales, default_pose] = ["joint_names", "action_scale", "default_joint_pos"]
-            .map(|key| {
-                metadata(key).split_terminator(',').map(|item| item.trim().into()).collect()
-            });
+        let keys = [
+            "joint_names",
+            "action_scale",
+            "default_joint_pos",
+            "joint_stiffness",
+            "joint_damping",
+        ];
+        let [names, scales, default_pose, stiffness, damping] = keys.map(|key| {
+            metadata(key).split_terminator(',').map(|item| item.trim().into()).collect()
+        });
         Ok(Self {
             graph,
             opset,
             inputs,
             outputs,
             spec,
-            joints: Joints { names, scales, default_pose },
+            joints: Joints { names, scales, default_pose, stiffness, damping },
         })
     }
 

@@ -31,6 +31,8 @@ pub struct Spec {
     pub history: Option<History>,
     /// What the controller commands.
     pub action: ActionSpec,
+    /// Named numbers that firmware can read from the image.
+    pub constants: Option<BTreeMap<String, Each<f32>>>,
 }
 
 /// One value for all channels, or one for each.
@@ -88,6 +90,15 @@ pub struct ActionSpec {
     pub safe: Option<Each<f32>>,
     /// The largest change in one second.
     pub max_rate: Option<Each<f32>>,
+    /// The observation that measures each action, or an empty name for none.
+    pub follows: Option<Each<String>>,
+    /// The pose that arming ramps to, and the seconds that it takes.
+    pub ramp_to: Option<Each<f32>>,
+    pub ramp_s: Option<f64>,
+    /// Whether the safe action is the last good reading.
+    pub hold: Option<Each<bool>>,
+    /// The seconds in which it then goes on to `safe`.
+    pub settle_s: Option<f64>,
 }
 
 /// How the network's output becomes the action.

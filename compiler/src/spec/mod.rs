@@ -49,6 +49,13 @@ impl Spec {
         let names = |channels: &[Channel]| Some(channels.iter().map(|c| c.name.into()).collect());
         let Interface { observations, actions, period_us } = *interface;
         let limits_rate = actions.iter().any(|c| c.max_rate.is_some());
+        let settle_us = actions.iter().filter_map(|c| Some(c.follow?.settle_us)).max();
+        let ramp_us = actions.iter().filter_map(|c| Some(c.follow?.ramp_us)).max();
+        let follow = |c: &Channel| {
+            c.follow.map_or((String::new(), false, 0.0), |it| {
+                (it.observation.into(), it.holds, it.ramp_to)
+            })
+        };
         Self {
             period_s: period_us.map(|us| f64::from(us) / 1e6),
             observation: ObservationSpec {
@@ -66,6 +73,11 @@ impl Spec {
                 high: each(actions, |c| Some(c.high)),
                 choices: each(actions, |c| Some(c.choices().unwrap_or(0))),
                 safe: each(actions, |c| c.safe),
+                follows: ramp_us.and(each(actions, |c| Some(follow(c).0))),
+                hold: ramp_us.and(each(actions, |c| Some(follow(c).1))),
+                ramp_to: ramp_us.and(each(actions, |c| Some(follow(c).2))),
+                ramp_s: ramp_us.map(|us| f64::from(us) / 1e6),
+                settle_s: settle_us.filter(|&us| us > 0).map(|us| f64::from(us) / 1e6),
                 max_rate: each(actions, |c| c.max_rate.or(limits_rate.then_some(f32::INFINITY))),
                 ..Default::default()
             },
@@ -122,7 +134,7 @@ impl Spec {
         for (key, value) in table(self) {
             match (merged.get_mut(&key), value) {
                 (Some(toml::Value::Table(old)), toml::Value::Table(new))
-                    if key == "observation" || key == "action" =>
+                    if ["observation", "action", "constants"].contains(&&*key) =>
                 {
                     old.extend(new);
                 }

@@ -1,7 +1,9 @@
 //! Worked examples of what the policies of real robots need from a spec.
 
 use haltere_backend::Runner;
+use haltere_backend::cost::{Cpu, estimate};
 use haltere_compiler::{Compiled, Error, Options, Spec, compile_bytes};
+use haltere_runtime::Follow;
 use prost::Message;
 use tract_onnx::pb::StringStringEntryProto;
 
@@ -119,8 +121,7 @@ fn gravity_comes_from_a_quaternion_in_either_order() {
 
 #[test]
 fn a_clock_does_not_drift() {
-    // The first repeats after 73 steps, and the second only after 1,169.
-    for cycle in [0.73, 0.730_625] {
+    for cycle in [0.73, 0.730_625, 0.7, 0.333_333, 20.0] {
         let clock = format!(
             "clock = {{ cycle_s = {cycle}, waves = ['cos', 'sin'], phases = [0, 0.5], at = 0 }}"
         );
@@ -136,10 +137,52 @@ fn a_clock_does_not_drift() {
     }
 }
 
+#[test]
+fn gravity_and_a_clock_go_in_either_order_and_cost_under_a_thousand_cycles() {
+    let spec = |clock_at| {
+        format!(
+            "period_s = 0.02\ngravity = {{ at = 1, order = 'wxyz' }}\nclock = {{ cycle_s = 0.77, waves = ['sin', 'cos'], at = {clock_at} }}"
+        )
+    };
+    let got = |at| step(&mut Graph::identity(7).runner(&spec(at)), &[7.0, 1.0, 0.0, 0.0, 0.0, 8.0]);
+    assert_near(&got(1), &[7.0, 0.0, 1.0, 0.0, 0.0, -1.0, 8.0]);
+    assert_near(&got(4), &[7.0, 0.0, 0.0, -1.0, 0.0, 1.0, 8.0]);
+    assert_refused(Graph::identity(7).compile(&spec(2)), &["clock.at"]);
+
+    let graph = Graph::new("y = Neg x", "y").input("x", &[38]);
+    let [plain, derived] = [String::new(), spec(36)]
+        .map(|it| estimate(graph.runner(&it).image(), Cpu::M4).worst_case_cycles);
+    assert!(derived - plain < 1000, "{}", derived - plain);
+}
+
+#[test]
+fn an_action_may_follow_an_observation() {
+    let spec = |keys: &str| {
+        format!(
+            "observation = {{ names = ['q', 'w'], units = ['rad', 'rad/s'] }}\naction = {{ mapping = 'affine', offset = 0.5, high = 4, units = 'rad', {keys} }}"
+        )
+    };
+    let runner = Graph::identity(2).runner(&spec("follows = ['q', ''], hold = true"));
+    let follows: Vec<_> = runner.image().actions().map(|it| it.follow).collect();
+    assert_eq!(follows, [Some(Follow::new("q").holding().with_ramp(0.5, 2_000_000)), None]);
+    let refused = |keys, words| assert_refused(Graph::identity(2).compile(&spec(keys)), words);
+    refused("hold = true", &["action.follows"]);
+    refused("follows = ['x', '']", &["\"x\"", "no observation"]);
+    refused("follows = ['q', 'w']", &["rad/s"]);
+    refused("follows = 'q'", &["another action"]);
+    refused("follows = ['q', ''], ramp_to = 5", &["outside its bounds"]);
+    refused("follows = ['q', ''], ramp_s = -1", &["action.ramp_s"]);
+    refused("follows = ['q', ''], relative_to = 'q'", &["action.ramp_to"]);
+}
+
 fn with_three_joints(scales: &str, spec: &str) -> Result<Compiled, Error> {
     let mut model = Graph::identity(2).model();
-    let metadata =
-        [("joint_names", "hip,toe,knee"), ("action_scale", scales), ("default_joint_pos", "1,2,3")];
+    let metadata = [
+        ("joint_names", "hip,toe,knee"),
+        ("action_scale", scales),
+        ("default_joint_pos", "1,2,3"),
+        ("joint_stiffness", "10,20,30"),
+    ];
     model.metadata_props.extend(
         metadata
             .map(|(key, value)| StringStringEntryProto { key: key.into(), value: value.into() }),
@@ -159,6 +202,10 @@ fn a_file_may_list_more_joints_than_actions() {
         )
     };
     let names = "action.names = ['hip', 'knee']";
+    let runner =
+        Runner::new(&with_three_joints("1", &format!("{names}\nconstants.kd = 2")).unwrap().image)
+            .unwrap();
+    assert!(runner.image().constants().eq([("kd", &[2.0][..]), ("kp", &[10.0, 30.0])]));
     assert_eq!(action("0.5,9,0.25", names), [1.5, 3.5]);
     assert_eq!(action("0.5,0.25", names), [1.5, 3.5]);
     assert_eq!(action("0.5", names), [1.5, 4.0]);

@@ -43,8 +43,9 @@ fn boot(config: Config, chip: &Chip, rig: &Rig) -> Agent<'static, Flash, Rig, Ri
     let control =
         ControlLoop::new(rig.clone(), rig.clone(), vec![0.0; memory_len(&INTERFACE, 100)].leak());
     let (memory, link) = (vec![0.0; 24 << 10].leak(), vec![0; link_buffer_len(2048)].leak());
-    Agent::with_robot(config, Watched::new(chip.clone(), charge), memory, link, control.unwrap())
-        .unwrap()
+    // With no blend, each command shows which policy gave it.
+    let control = control.unwrap().with_blend_us(0);
+    Agent::with_robot(config, Watched::new(chip.clone(), charge), memory, link, control).unwrap()
 }
 
 impl Board {

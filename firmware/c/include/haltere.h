@@ -14,10 +14,10 @@
 #include <stdint.h>
 
 // A guard's memory is this many floats for each observation, plus the next for each action.
-#define HALTERE_GUARD_FLOATS_PER_OBSERVATION 21
+#define HALTERE_GUARD_FLOATS_PER_OBSERVATION 28
 
 // See above.
-#define HALTERE_GUARD_FLOATS_PER_ACTION 21
+#define HALTERE_GUARD_FLOATS_PER_ACTION 36
 
 // The episode goes on, or the task has none.
 #define HALTERE_CONTINUING 0
@@ -33,7 +33,7 @@ typedef int32_t haltere_status;
 
 // Checks observations, limits actions, and latches faults. It starts disarmed.
 typedef struct {
-  uint64_t opaque[32];
+  uint64_t opaque[40];
 } haltere_guard;
 
 // One observation or action. The fields after `high` may be left zero.
@@ -57,6 +57,16 @@ typedef struct {
   // For an observation that never stands still, as a gyro's, how many identical readings are a
   // fault. 0 for one that may, as an encoder's.
   uint16_t frozen_after;
+  // For an action that commands a position, the name of the observation that measures it, or null.
+  const char *follows;
+  // Whether its safe action is the last good reading of that, with `safe` until there is one.
+  bool holds;
+  // Where arming takes it from that reading, before the policy acts.
+  float ramp_to;
+  // How long that takes, or 0 for no ramp.
+  uint32_t ramp_us;
+  // If it holds, how long it then takes to go on to `safe`, or 0 to stay.
+  uint32_t settle_us;
 } haltere_channel;
 
 // The observations that the firmware provides and the actions that it takes, in order.
@@ -177,7 +187,7 @@ typedef struct {
 // The image does not say how its output becomes an action.
 #define HALTERE_RAW_IMAGE 11
 
-// The policy has other names, order, units or period than the interface.
+// The policy has other names, units or period than the interface.
 #define HALTERE_MISMATCH 12
 
 // Neither the interface nor the policy states a safe action.
@@ -325,6 +335,20 @@ haltere_status haltere_policy_step(haltere_policy *policy,
                                    float *action,
                                    size_t actions,
                                    bool *saturated);
+
+// What a constant of the policy's spec, such as `"kp"`, holds for the named action.
+//
+// `HALTERE_BAD_ARGUMENT` if it has none for that, and `value` is then untouched.
+haltere_status haltere_policy_constant_for(haltere_policy *policy,
+                                           const char *name,
+                                           const char *action,
+                                           float *value);
+
+// Points `values` at all `count` numbers of a constant, in the image.
+haltere_status haltere_policy_constant(haltere_policy *policy,
+                                       const char *name,
+                                       const float **values,
+                                       size_t *count);
 
 // Clears recurrent state, as when an episode starts.
 haltere_status haltere_policy_reset(haltere_policy *policy);

@@ -9,9 +9,9 @@ use crate::policy::haltere_policy;
 use crate::status::*;
 
 /// A guard's memory is this many floats for each observation, plus the next for each action.
-pub const HALTERE_GUARD_FLOATS_PER_OBSERVATION: usize = 21;
+pub const HALTERE_GUARD_FLOATS_PER_OBSERVATION: usize = 28;
 /// See above.
-pub const HALTERE_GUARD_FLOATS_PER_ACTION: usize = 21;
+pub const HALTERE_GUARD_FLOATS_PER_ACTION: usize = 36;
 
 const _: () = {
     let (one, period_us) = (&[Channel::unbounded("")], None);
@@ -24,7 +24,7 @@ const _: () = {
 /// Checks observations, limits actions, and latches faults. It starts disarmed.
 #[repr(C)]
 pub struct haltere_guard {
-    opaque: [u64; 32],
+    opaque: [u64; 40],
 }
 
 pub(crate) type Loop = ControlLoop<'static, Caller, Told>;

@@ -3,7 +3,7 @@
 use core::ffi::{CStr, c_char};
 use core::mem::MaybeUninit;
 
-use haltere_runtime::{Channel, Interface};
+use haltere_runtime::{Channel, Follow, Interface};
 
 use crate::pointer::input;
 use crate::status::*;
@@ -30,6 +30,16 @@ pub struct haltere_channel {
     /// For an observation that never stands still, as a gyro's, how many identical readings are a
     /// fault. 0 for one that may, as an encoder's.
     pub frozen_after: u16,
+    /// For an action that commands a position, the name of the observation that measures it, or null.
+    pub follows: *const c_char,
+    /// Whether its safe action is the last good reading of that, with `safe` until there is one.
+    pub holds: bool,
+    /// Where arming takes it from that reading, before the policy acts.
+    pub ramp_to: f32,
+    /// How long that takes, or 0 for no ramp.
+    pub ramp_us: u32,
+    /// If it holds, how long it then takes to go on to `safe`, or 0 to stay.
+    pub settle_us: u32,
 }
 
 /// The observations that the firmware provides and the actions that it takes, in order.
@@ -48,10 +58,10 @@ pub struct haltere_interface {
 }
 
 /// The floats that hold one converted channel.
-pub(crate) const CHANNEL_LEN: usize = 12;
+pub(crate) const CHANNEL_LEN: usize = 17;
 const _: () = assert!(size_of::<Channel>() <= 4 * CHANNEL_LEN && align_of::<Channel>() <= 4);
 
-unsafe fn text(pointer: *const c_char) -> Result<&'static str> {
+pub(crate) unsafe fn text(pointer: *const c_char) -> Result<&'static str> {
     // SAFETY: the header's rules.
     let text = (!pointer.is_null()).then(|| unsafe { CStr::from_ptr(pointer) });
     text.ok_or(HALTERE_NULL_POINTER)?.to_str().or(Err(HALTERE_BAD_ARGUMENT))
@@ -68,6 +78,14 @@ unsafe fn convert(
     // SAFETY: the header's rules; `room` is long and aligned enough, and each slot gets written.
     unsafe {
         for (index, channel) in input(channels, count)?.iter().enumerate() {
+            let haltere_channel { follows, holds, ramp_to, ramp_us, settle_us, .. } = *channel;
+            let follow = match follows.is_null() {
+                true if holds || ramp_us > 0 => return Err(HALTERE_BAD_ARGUMENT),
+                true => None,
+                false => {
+                    Some(Follow { observation: text(follows)?, holds, ramp_to, ramp_us, settle_us })
+                }
+            };
             room.add(index).write(MaybeUninit::new(Channel {
                 name: text(channel.name)?,
                 unit: if channel.unit.is_null() { "" } else { text(channel.unit)? },
@@ -77,6 +95,7 @@ unsafe fn convert(
                 safe: channel.has_safe.then_some(channel.safe),
                 max_rate: (channel.max_rate != 0.0).then_some(channel.max_rate),
                 frozen_after: channel.frozen_after,
+                follow,
             }));
         }
         input(room.cast(), count)

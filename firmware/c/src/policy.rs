@@ -1,7 +1,10 @@
 //! Loading and stepping.
 
+use core::ffi::c_char;
+
 use haltere_runtime::{Image, Policy, Range};
 
+use crate::interface::text;
 use crate::pointer::{Handle, give, input, output};
 use crate::status::*;
 
@@ -86,6 +89,39 @@ pub unsafe extern "C" fn haltere_policy_step(
         let (observation, action) = (input(observation, observations)?, output(action, actions)?);
         let range = haltere_policy::value(policy)?.step(observation, action).map_err(of_step)?;
         give(saturated, range == Range::Saturated).or(Ok(()))
+    })
+}
+
+/// What a constant of the policy's spec, such as `"kp"`, holds for the named action.
+///
+/// `HALTERE_BAD_ARGUMENT` if it has none for that, and `value` is then untouched.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn haltere_policy_constant_for(
+    policy: *mut haltere_policy,
+    name: *const c_char,
+    action: *const c_char,
+    value: *mut f32,
+) -> haltere_status {
+    // SAFETY: the header's rules.
+    status(|| unsafe {
+        let found = haltere_policy::value(policy)?.image().constant_for(text(name)?, text(action)?);
+        give(value, found.ok_or(HALTERE_BAD_ARGUMENT)?)
+    })
+}
+
+/// Points `values` at all `count` numbers of a constant, in the image.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn haltere_policy_constant(
+    policy: *mut haltere_policy,
+    name: *const c_char,
+    values: *mut *const f32,
+    count: *mut usize,
+) -> haltere_status {
+    // SAFETY: the header's rules.
+    status(|| unsafe {
+        let found = haltere_policy::value(policy)?.image().constant(text(name)?);
+        let found = found.ok_or(HALTERE_BAD_ARGUMENT)?;
+        give(count, found.len()).and(give(values, found.as_ptr()))
     })
 }
 

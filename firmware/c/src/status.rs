@@ -32,7 +32,7 @@ pub const HALTERE_MISSING_FEATURES: haltere_status = 9;
 pub const HALTERE_SELF_TEST: haltere_status = 10;
 /// The image does not say how its output becomes an action.
 pub const HALTERE_RAW_IMAGE: haltere_status = 11;
-/// The policy has other names, order, units or period than the interface.
+/// The policy has other names, units or period than the interface.
 pub const HALTERE_MISMATCH: haltere_status = 12;
 /// Neither the interface nor the policy states a safe action.
 pub const HALTERE_NO_SAFE_ACTION: haltere_status = 13;

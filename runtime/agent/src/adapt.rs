@@ -69,8 +69,9 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
         let (Some(adapt), Some(control)) = (self.config.adapt, &self.control) else {
             return Ok(());
         };
-        let id = self.workspace.loaded().ok_or(Refusal::NoPolicy)?.id();
-        let settings = Settings::adapting(&control.robot().interface(), id, adapt.bounds);
+        // In the policy's order, as a host that simulates its plant has it too.
+        let image = self.workspace.loaded().ok_or(Refusal::NoPolicy)?;
+        let settings = Settings::adapting_bound(&control.robot().interface(), &image, adapt.bounds);
         let settings = settings.map_err(learning::Refusal::Learner)?;
         let Parts { rest, learning, .. } = self.workspace.parts();
         learning.start(&settings, adapt.seed, rest)?;

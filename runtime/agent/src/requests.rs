@@ -52,7 +52,8 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
             Request::Channel { index } => {
                 let interface = self.control.as_ref().ok_or(Refusal::NoRobot)?.robot().interface();
                 let mut channels = interface.observations.iter().chain(interface.actions);
-                reply.push(&channels.nth(index as usize))
+                let channel = channels.nth(index as usize);
+                reply.push(&(channel, channel.and_then(|channel| channel.follow)))
             }
             Request::Record { offset, len } => {
                 self.read_record(offset as usize, len as usize, reply)
@@ -144,6 +145,7 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
             policy_period_us: self.stored_period_us,
             host_timeout_us: self.config.host_timeout_us,
             unsaved_learning: self.workspace.saving.is_pending(),
+            is_ramping: self.control.as_ref().is_some_and(|control| control.is_ramping()),
         }
     }
 

@@ -1,7 +1,7 @@
 //! Receiving an image: write, verify, self-test, and only then commit.
 
 use haltere_control::{ArmError, Clock, Guard, Mode, Robot};
-use haltere_runtime::{Features, Image};
+use haltere_runtime::{Features, Image, Interface};
 
 use crate::device::{Device, Upload, identity};
 use crate::protocol::Purpose;
@@ -133,7 +133,7 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
         // Clearing a learner's memory and restoring it take under a quarter as long a byte.
         let learner = self.workspace.learning.memory_len() as u32;
         let work = (bytes.len() as u32).saturating_mul(passes).saturating_add(learner);
-        let work = work.saturating_add(earlier);
+        let work = work.saturating_add(earlier).saturating_add(self.binding_work());
         if !self.budget().covers(work, Store::unit::<F>()) {
             return Err(Refusal::NoTime);
         }
@@ -170,6 +170,14 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
         Ok(())
     }
 
+    /// What finding every name in another place would cost, as so many bytes of checking.
+    fn binding_work(&self) -> u32 {
+        let Some(control) = &self.control else { return 0 };
+        let Interface { observations, actions, .. } = control.robot().interface();
+        let channels = (observations.len() + actions.len()) as u32;
+        channels.saturating_mul(channels).saturating_mul(2)
+    }
+
     fn check_successor(&mut self, image: Image) -> Result<(), Refusal> {
         let interface = self.control.as_ref().map(|control| control.robot().interface());
         match interface {
@@ -186,7 +194,10 @@ impl<F: MappedFlash, R: Robot, C: Clock> Device<'_, F, R, C> {
                 }
             }
             _ => {
-                interface.map_or(Ok(()), |it| image.check_fits(&it)).map_err(ArmError::Mismatch)?;
+                interface
+                    .map(|it| image.check_binds(&it))
+                    .transpose()
+                    .map_err(ArmError::Mismatch)?;
                 self.workspace.unload();
             }
         }

@@ -3,7 +3,7 @@
 use haltere_learn::{DefaultRng, OnlineLearner};
 use haltere_runtime::{Image, Outcome, Policy, Range};
 
-use crate::{Actor, Fault, Feedback};
+use crate::{Actor, Fault, Feedback, Order};
 
 /// An [`Actor`] that corrects a policy's actions, and learns from [`Feedback`].
 ///
@@ -12,7 +12,8 @@ use crate::{Actor, Fault, Feedback};
 pub struct Adaptive<'a, 'p, L> {
     /// The flashed policy.
     pub policy: &'a mut Policy<'p>,
-    /// Built for that policy, as from `Settings::adapting`. Any other is a fault.
+    /// Built for that policy, as from `Settings::adapting`. Any other is a fault. In a control loop,
+    /// its channels are in the robot's order.
     pub learner: &'a mut L,
     /// For exploration and replay.
     pub rng: &'a mut DefaultRng,
@@ -29,11 +30,21 @@ impl<L: OnlineLearner> Actor for Adaptive<'_, '_, L> {
         feedback: Option<Feedback>,
         action: &mut [f32],
     ) -> Result<Range, Fault> {
+        self.act_on_robot(&mut Order::default(), observation, feedback, action)
+    }
+
+    fn act_on_robot(
+        &mut self,
+        order: &mut Order,
+        observation: &[f32],
+        feedback: Option<Feedback>,
+        action: &mut [f32],
+    ) -> Result<Range, Fault> {
         let Self { policy, learner, rng } = self;
         if learner.policy() != Some(Policy::image(policy).id()) {
             return Err(Fault::OtherLearner);
         }
-        let range = policy.act(observation, None, action)?;
+        let range = policy.act_on_robot(order, observation, None, action)?;
         let policy = &**policy;
         learner.defer_updates(true);
         // After an error of the learner's, `action` is still the policy's own.
@@ -50,7 +61,11 @@ impl<L: OnlineLearner> Actor for Adaptive<'_, '_, L> {
     }
 
     fn applied(&mut self, action: &[f32]) {
-        self.policy.set_applied(action);
+        self.applied_on_robot(&mut Order::default(), action);
+    }
+
+    fn applied_on_robot(&mut self, order: &mut Order, action: &[f32]) {
+        self.policy.applied_on_robot(order, action);
         self.learner.set_applied(action);
         self.learner.update_for_step(self.rng);
     }

@@ -5,10 +5,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::record::Row;
 use crate::schedule::{Lateness, Schedule, Start};
-use crate::{Actor, ArmError, Clock, Fault, Guard, Record, Robot};
+use crate::{Actor, ArmError, Clock, Fault, Guard, Order, Record, Robot};
 
 /// How often the safe action is repeated while no period is known.
 const IDLE_PERIOD_US: u32 = 10_000;
+
+/// How long a new policy takes to take over from the last action, by default.
+const BLEND_US: u32 = 250_000;
 
 /// The clock has stopped if this many ticks come within 1/25 of a period. One that counts
 /// milliseconds gives them 1/100.
@@ -62,7 +65,9 @@ pub struct Statistics {
 /// The `f32`s of memory that a loop needs to record its last `steps` steps.
 pub const fn memory_len(interface: &Interface, steps: usize) -> usize {
     let (observations, actions) = (interface.observations.len(), interface.actions.len());
-    Guard::memory_len(observations, actions) + Record::memory_len(observations, actions, steps)
+    Guard::memory_len(observations, actions)
+        + Order::memory_len(observations, actions)
+        + Record::memory_len(observations, actions, steps)
 }
 
 /// Runs an [`Actor`] on a [`Robot`] behind the [`Guard`].
@@ -74,7 +79,11 @@ pub struct ControlLoop<'m, R, C> {
     robot: R,
     clock: C,
     guard: Guard<'m>,
+    order: Order<'m>,
     record: Record<'m>,
+    blend_us: u32,
+    /// Whether the last step's action was the actor's own.
+    has_acted: bool,
     schedule: Schedule,
     tolerance: Tolerance,
     /// The greatest age of an observation, at this period.
@@ -91,18 +100,23 @@ pub struct ControlLoop<'m, R, C> {
 
 impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
     /// A disarmed loop. Memory beyond [`memory_len`] for one step makes the record longer.
-    pub fn new(robot: R, clock: C, memory: &'m mut [f32]) -> Result<Self, ArmError> {
+    pub fn new(robot: R, clock: C, mut memory: &'m mut [f32]) -> Result<Self, ArmError> {
         let interface = robot.interface();
         let (observations, actions) = (interface.observations.len(), interface.actions.len());
         let (needed, given) = (memory_len(&interface, 1), memory.len());
-        let parts = memory.split_at_mut_checked(Guard::memory_len(observations, actions));
-        let (limits, rows) = parts
+        let limits = memory.split_off_mut(..Guard::memory_len(observations, actions));
+        let places = memory.split_off_mut(..Order::memory_len(observations, actions));
+        let (limits, places) = limits
+            .zip(places)
             .filter(|_| given >= needed)
             .ok_or(ArmError::MemoryTooSmall { needed: needed as u32, given: given as u32 })?;
         let period_us = interface.period_us.unwrap_or(IDLE_PERIOD_US);
         Ok(Self {
             guard: Guard::firmware_only(&interface, limits)?,
-            record: Record::new(rows, observations, actions),
+            order: Order::new(places, observations),
+            record: Record::new(memory, observations, actions),
+            blend_us: BLEND_US,
+            has_acted: false,
             schedule: Schedule::new(period_us, clock.now_us()),
             tolerance: Tolerance { stale_periods: 2, missed_deadlines: 3 },
             oldest_us: 0,
@@ -122,7 +136,13 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
         Self { tolerance, ..self }
     }
 
-    /// Lets `actor` drive from the next step. Clears the fault and the record.
+    /// Changes how long a policy that replaces a driving one takes to blend in, from 0.25 s.
+    pub fn with_blend_us(self, blend_us: u32) -> Self {
+        Self { blend_us, ..self }
+    }
+
+    /// Lets `actor` drive from the next step, or from the end of its ramp. Clears the fault and the
+    /// record.
     pub fn arm(&mut self, actor: &mut impl Actor) -> Result<(), ArmError> {
         self.start(Mode::Armed, actor)
     }
@@ -141,6 +161,7 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
             return Err(ArmError::NothingToShadow);
         }
         self.mode = Mode::Manual;
+        self.guard.forget();
         Ok(())
     }
 
@@ -148,10 +169,15 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
         if self.mode == mode && self.fault.is_none() {
             return self.hand_over(actor);
         }
-        self.hand_over(actor)?;
+        self.adopt(actor, mode)?;
         actor.interrupt(None);
         self.record.clear();
-        self.guard.forget();
+        self.has_acted = false;
+        if mode == Mode::Armed {
+            self.guard.start()
+        } else {
+            self.guard.forget()
+        }
         if self.mode == Mode::Disarmed {
             (self.schedule.due_us, self.started) = (self.clock.now_us(), false);
         }
@@ -159,10 +185,25 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
         Ok(())
     }
 
-    /// Takes on the limits and period of another actor between two steps, or changes nothing.
+    /// Takes on the limits and period of another actor between two steps, or changes nothing. While
+    /// armed, its actions blend in from the last one.
     pub fn hand_over(&mut self, actor: &impl Actor) -> Result<(), ArmError> {
-        self.guard.adopt(&self.robot.interface(), actor.image().as_ref())?;
-        self.image_id = actor.image().map_or(0, |image| image.id());
+        let earlier = self.image_id;
+        self.adopt(actor, self.mode)?;
+        if self.mode == Mode::Armed && self.image_id != earlier && !self.record.is_empty() {
+            self.guard.blend(self.blend_us);
+        }
+        Ok(())
+    }
+
+    fn adopt(&mut self, actor: &impl Actor, mode: Mode) -> Result<(), ArmError> {
+        let (interface, image) = (self.robot.interface(), actor.image());
+        self.guard.adopt(&interface, image.as_ref())?;
+        self.order.bind(&interface, image.as_ref());
+        if let Some(image) = image.as_ref().filter(|_| mode == Mode::Armed) {
+            self.robot.configure(image);
+        }
+        self.image_id = image.map_or(0, |image| image.id());
         self.schedule.period_us = self.guard.period_us();
         self.oldest_us = self.schedule.period_us.saturating_mul(self.tolerance.stale_periods);
         Ok(())
@@ -244,7 +285,13 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
         if R::HAS_CONTROLLER && (self.fault.is_some() || self.mode == Mode::Manual) {
             // The robot's own controller goes on alone.
             if let Some(row) = &mut self.record.open() {
-                Self::sense(&mut self.robot, &mut self.guard, self.mode, row, now_us);
+                let sampled_us =
+                    Self::sense(&mut self.robot, &mut self.guard, self.mode, row, now_us);
+                let oldest_us =
+                    self.schedule.period_us.saturating_mul(self.tolerance.stale_periods);
+                if self.guard.follows() && is_fresh(sampled_us, self.clock.now_us(), oldest_us) {
+                    self.guard.measure(row.observation);
+                }
             }
             return;
         }
@@ -256,6 +303,7 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
 
     /// A disarmed step.
     fn rest(&mut self, actor: &impl Actor) {
+        self.guard.wait(self.schedule.period_us);
         match actor.image().filter(|_| !self.guard.knows_safe_action()) {
             Some(image) => self.adopt_safe_action(&image),
             None => self.command_safe(),
@@ -282,7 +330,7 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
 
     #[inline]
     fn control(&mut self, actor: &mut impl Actor, now_us: u32, start: Start) -> Result<(), Fault> {
-        let (first_cycle, is_first) = (self.clock.cycles(), self.record.is_empty());
+        let first_cycle = self.clock.cycles();
         let mut row = self.record.open().ok_or(Fault::SensorFailed)?;
         let sampled_us = Self::sense(&mut self.robot, &mut self.guard, self.mode, &mut row, now_us);
         let (Row { observation, wanted, applied }, Start { skipped, jitter_us }) = (row, start);
@@ -301,12 +349,22 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
             Some(age_us @ 0..) => Err(Fault::StaleObservation { age_us: age_us as u32 }),
             Some(age_us) => Err(Fault::FutureObservation { ahead_us: age_us.unsigned_abs() }),
         };
+        if checked.is_ok() && self.guard.ramp(applied) {
+            core::hint::cold_path();
+            wanted.fill(f32::NAN);
+            let missed = skipped + u32::from(self.schedule.remaining_us(self.clock.now_us()) < 0);
+            counts.missed_deadlines = counts.missed_deadlines.saturating_add(missed);
+            self.lateness.count(missed, self.tolerance.missed_deadlines)?;
+            self.robot.actuate(applied);
+            return Ok(());
+        }
         let feedback = checked.ok().and_then(|()| self.robot.feedback(observation));
         // Only its own last step, taken on time since arming, is the actor's to learn from.
         let on_time = skipped == 0 && self.lateness.in_a_row == 0;
-        let learnable = self.mode == Mode::Armed && on_time && !is_first;
+        let has_acted = core::mem::replace(&mut self.has_acted, true);
+        let lesson = feedback.filter(|_| self.mode == Mode::Armed && on_time && has_acted);
         let range = checked
-            .and_then(|()| actor.act(observation, feedback.filter(|_| learnable), wanted))
+            .and_then(|()| actor.act_on_robot(&mut self.order, observation, lesson, wanted))
             .inspect_err(|_| wanted.fill(f32::NAN))?;
         if range == Range::Saturated {
             counts.saturated_steps = counts.saturated_steps.saturating_add(1);
@@ -325,7 +383,7 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
         }
         counts.last_cycles = self.clock.cycles().wrapping_sub(first_cycle);
         counts.worst_cycles = counts.worst_cycles.max(counts.last_cycles);
-        actor.applied(applied);
+        actor.applied_on_robot(&mut self.order, applied);
         if feedback.is_some_and(|feedback| feedback.outcome != Outcome::Continuing) {
             actor.interrupt(None);
         }
@@ -336,14 +394,31 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
     #[cold]
     pub fn fail(&mut self, actor: &mut impl Actor, fault: Fault) {
         if self.mode == Mode::Armed {
-            self.disarm();
+            // With no new reading, which would replace the one that the record shows.
+            self.mode = Mode::Disarmed;
+            self.command_latched();
         }
         actor.interrupt(Some(fault));
         self.fault = Some(fault);
         self.statistics.faults = self.statistics.faults.saturating_add(1);
     }
 
+    /// Commands the safe action, after a first look at any joints that are to stay where they are.
     fn command_safe(&mut self) {
+        if self.guard.lacks_reading()
+            && let Some(Row { observation, .. }) = self.record.open()
+        {
+            let oldest_us = self.schedule.period_us.saturating_mul(self.tolerance.stale_periods);
+            observation.fill(f32::NAN);
+            let sampled_us = self.robot.sense(observation, self.clock.now_us());
+            if is_fresh(sampled_us, self.clock.now_us(), oldest_us) {
+                self.guard.measure(observation);
+            }
+        }
+        self.command_latched();
+    }
+
+    fn command_latched(&mut self) {
         let Some(Row { applied: action, .. }) = self.record.open() else { return };
         self.guard.make_safe(action);
         if action.iter().all(|value| value.is_finite()) {
@@ -354,6 +429,11 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
     /// Who drives the actuators.
     pub fn mode(&self) -> Mode {
         self.mode
+    }
+
+    /// Whether it is armed, and still on its way to the pose that the policy starts from.
+    pub fn is_ramping(&self) -> bool {
+        self.mode == Mode::Armed && self.guard.is_ramping()
     }
 
     /// What stopped the policy since it was last armed.
@@ -400,4 +480,8 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
     pub fn robot_mut(&mut self) -> &mut R {
         &mut self.robot
     }
+}
+
+fn is_fresh(sampled_us: Option<u32>, now_us: u32, oldest_us: u32) -> bool {
+    sampled_us.is_some_and(|at_us| (now_us.wrapping_sub(at_us) as i32).unsigned_abs() <= oldest_us)
 }

@@ -79,4 +79,8 @@ pub enum ArmError {
     NothingToShadow,
     #[error("the policy does not fit this firmware: {0}")]
     Mismatch(Mismatch),
+    #[error("action {index} is a choice, or follows no observation that has its unit")]
+    CannotFollow { index: u32 },
+    #[error("the ramp of action {index} ends outside its bounds")]
+    RampOutOfBounds { index: u32 },
 }

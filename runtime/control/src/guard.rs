@@ -3,7 +3,8 @@
 use bytemuck::{Pod, Zeroable};
 use haltere_runtime::{Image, Interface, Range};
 
-use crate::limits::{Bounds, Limit, Window, derive, safe_value};
+use crate::limits::{self, Bounds, Derived, Limit, Window, derive};
+use crate::transition::{self, Joint, Phase};
 use crate::{ArmError, Fault};
 
 /// Saturation is a fault once it has lasted for this many steps, and for this long.
@@ -11,6 +12,9 @@ const SATURATED_STEPS: u32 = 20;
 const SATURATED_US: u32 = 100_000;
 /// A saturated step outweighs this many others, so that saturation on and off adds up too.
 const SATURATION_WEIGHT: u32 = 2;
+
+/// Stands in where only safe values and ranges matter. It leaves every rate limit room to move.
+const ANY_PERIOD_US: u32 = u32::MAX;
 
 /// Watches one noisy observation.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -27,13 +31,22 @@ struct Watch {
 /// Ranges, bounds, rate limits and the safe action: the tighter of the firmware's and the policy's.
 ///
 /// A step is [`admit`](Self::admit), the policy, [`note_range`](Self::note_range) and
-/// [`limit`](Self::limit). Each takes time in proportion to the number of channels.
+/// [`limit`](Self::limit). After a [`start`](Self::start), [`ramp`](Self::ramp) takes the place of
+/// the last three for a while. Each takes time in proportion to the number of channels, which are
+/// in the firmware's order.
 pub struct Guard<'m> {
     observations: &'m mut [Window],
     /// Each observation's range with its margin.
     tolerated: &'m mut [Bounds],
     watches: &'m mut [Watch],
     actions: &'m mut [Limit],
+    joints: &'m mut [Joint],
+    /// Whether any action follows an observation.
+    follows: bool,
+    ramp_steps: u32,
+    /// How long the safe action has stood since the joints were last known.
+    stopped_us: u32,
+    phase: Phase,
     /// Zero until limits have been adopted.
     period_us: u32,
     saturation: u32,
@@ -43,7 +56,8 @@ impl<'m> Guard<'m> {
     /// The `f32`s of memory that a guard needs.
     pub const fn memory_len(observations: usize, actions: usize) -> usize {
         let each = size_of::<Window>() + size_of::<Bounds>() + size_of::<Watch>();
-        (observations * each + actions * size_of::<Limit>()) / size_of::<f32>()
+        (observations * each + actions * (size_of::<Limit>() + size_of::<Joint>()))
+            / size_of::<f32>()
     }
 
     /// A guard for `image` on this firmware, or for a learner that has no image.
@@ -68,11 +82,16 @@ impl<'m> Guard<'m> {
         let free = &mut memory.get_mut(..needed).ok_or(short)?;
         free.fill(f32::NAN);
         let noisy = observations.iter().zip(0..).filter(|(channel, _)| channel.frozen_after > 0);
-        let guard = Self {
+        let mut guard = Self {
             observations: carve(free, observations.len()).ok_or(short)?,
             tolerated: carve(free, observations.len()).ok_or(short)?,
             watches: carve(free, noisy.clone().count()).ok_or(short)?,
             actions: carve(free, actions.len()).ok_or(short)?,
+            joints: carve(free, actions.len()).ok_or(short)?,
+            follows: false,
+            ramp_steps: 0,
+            stopped_us: 0,
+            phase: Phase::Steady,
             period_us: 0,
             saturation: 0,
         };
@@ -80,10 +99,7 @@ impl<'m> Guard<'m> {
             let most_repeats = channel.frozen_after.saturating_sub(2);
             *watch = Watch { index, last: f32::NAN.to_bits(), repeats: 0, most_repeats };
         }
-        for ((limit, channel), index) in guard.actions.iter_mut().zip(actions).zip(0..) {
-            limit.safe = safe_value(index, channel, channel)?.unwrap_or(f32::NAN);
-            limit.last = limit.safe;
-        }
+        guard.take_limits(firmware, None, ANY_PERIOD_US)?;
         Ok(guard)
     }
 
@@ -92,20 +108,18 @@ impl<'m> Guard<'m> {
         self.actions.iter().all(|limit| limit.safe.is_finite())
     }
 
-    /// Takes the safe values that the firmware leaves to the policy, if that fits and has them all.
-    pub(crate) fn adopt_safe_action(&mut self, firmware: &Interface, image: &Image) {
-        let values = || {
-            let channels = firmware.actions.iter().zip(image.actions());
-            channels.map(|(ours, theirs)| safe_value(0, ours, &theirs).ok().flatten())
-        };
-        if image.check_fits(firmware).is_ok() && values().all(|safe| safe.is_some()) {
-            self.actions.iter_mut().zip(values().flatten()).for_each(|(to, safe)| to.safe = safe);
-        }
-    }
-
     /// Whether a guard could be made. If so, returns the control period in microseconds.
     pub fn check(firmware: &Interface, image: Option<&Image>) -> Result<u32, ArmError> {
-        derive(firmware, image, |_, _, _| {}, |_, _| {})
+        let period_us = limits::period_us(firmware, image)?;
+        derive(firmware, image, period_us, &mut require_safe_value).map(|()| period_us)
+    }
+
+    /// Takes the safe values that the firmware leaves to the policy, if that fits and has them all.
+    pub(crate) fn adopt_safe_action(&mut self, firmware: &Interface, image: &Image) {
+        let derived = || derive(firmware, Some(image), ANY_PERIOD_US, &mut require_safe_value);
+        if image.check_binds(firmware).is_ok() && derived().is_ok() {
+            _ = self.take_limits(firmware, Some(image), ANY_PERIOD_US);
+        }
     }
 
     /// Takes on the limits of another policy, or fails and changes nothing. Rate limits go on
@@ -115,21 +129,44 @@ impl<'m> Guard<'m> {
         firmware: &Interface,
         image: Option<&Image>,
     ) -> Result<(), ArmError> {
-        Self::check(firmware, image)?;
-        let keep_bounds = |index: usize, bounds, tolerated| {
-            if let Some(slots) = self.observations.get_mut(index).zip(self.tolerated.get_mut(index))
-            {
-                (*slots.0, *slots.1) = (Window::new(bounds), tolerated);
-            }
-        };
-        let keep_limit = |index: usize, limit: Limit| {
-            if let Some(slot) = self.actions.get_mut(index) {
-                let last = if slot.last.is_finite() { slot.last } else { limit.safe };
-                *slot = Limit { last, ..limit };
-            }
-        };
-        self.period_us = derive(firmware, image, keep_bounds, keep_limit)?;
-        Ok(())
+        self.period_us = Self::check(firmware, image)?;
+        self.take_limits(firmware, image, self.period_us)
+    }
+
+    fn take_limits(
+        &mut self,
+        firmware: &Interface,
+        image: Option<&Image>,
+        period_us: u32,
+    ) -> Result<(), ArmError> {
+        (self.follows, self.ramp_steps) = (false, 0);
+        let stopped_us = core::mem::take(&mut self.stopped_us);
+        derive(firmware, image, period_us, &mut |index, derived| {
+            match derived {
+                Derived::Observation(bounds, tolerated) => {
+                    let slots = self.observations.get_mut(index).zip(self.tolerated.get_mut(index));
+                    slots.map(|slots| (*slots.0, *slots.1) = (Window::new(bounds), tolerated))
+                }
+                Derived::Action(limit, mut joint, ramp_us) => {
+                    self.follows |= joint.follows();
+                    self.ramp_steps = self.ramp_steps.max(ramp_us.div_ceil(period_us.max(1)));
+                    self.actions.get_mut(index).zip(self.joints.get_mut(index)).map(|old| {
+                        if old.1.observation == joint.observation {
+                            // Where it has settled to, so that another policy's stop starts there.
+                            let was_held = old.1.holds != 0 && old.1.reading.is_finite();
+                            joint.note(if was_held {
+                                old.1.safe(old.0.safe, stopped_us)
+                            } else {
+                                old.1.reading
+                            });
+                        }
+                        let last = if old.0.last.is_finite() { old.0.last } else { limit.safe };
+                        (*old.0, *old.1) = (Limit { last, ..limit }, joint);
+                    })
+                }
+            };
+            Ok(())
+        })
     }
 
     /// Microseconds between steps. Rate limits assume it.
@@ -137,10 +174,104 @@ impl<'m> Guard<'m> {
         self.period_us
     }
 
-    /// Forgets the readings and the saturation of earlier steps.
+    /// Forgets the repeated readings and the saturation of earlier steps, and any ramp or blend.
     pub fn forget(&mut self) {
         self.watches.iter_mut().for_each(|watch| watch.last = f32::NAN.to_bits());
-        self.saturation = 0;
+        (self.saturation, self.phase) = (0, Phase::Steady);
+    }
+
+    /// As [`forget`](Self::forget), and has actions that follow an observation start from its next
+    /// reading.
+    pub fn start(&mut self) {
+        self.forget();
+        if self.follows {
+            self.phase = Phase::Starting;
+        }
+    }
+
+    /// Has the next `duration_us` of actions blend from the last one. A ramp goes on instead.
+    pub(crate) fn blend(&mut self, duration_us: u32) {
+        let steps = duration_us.div_ceil(self.period_us.max(1));
+        self.phase = match self.phase {
+            Phase::Starting => Phase::Starting,
+            // It starts again, as the new one may end elsewhere.
+            Phase::Ramping { .. } if self.ramp_steps > 0 => {
+                Phase::Ramping { steps_left: self.ramp_steps }
+            }
+            _ => Phase::Blending { steps_left: steps, steps },
+        };
+    }
+
+    /// Whether every action that ramps was last measured within `share` of its range of its ramp's end.
+    pub fn is_near_pose(&self, share: f32) -> bool {
+        self.actions.iter().zip(&*self.joints).all(|(limit, joint)| {
+            let reach = share * (limit.bounds.high - limit.bounds.low);
+            joint.ramp_to.is_nan()
+                || reach.is_finite() && (joint.reading - joint.ramp_to).abs() <= reach
+        })
+    }
+
+    /// Has the policy take over at once, from where the actions are measured.
+    pub fn skip_ramp(&mut self) {
+        let pairs = self.actions.iter_mut().zip(&*self.joints);
+        pairs.filter(|(_, it)| it.reading.is_finite()).for_each(|(to, it)| to.last = it.reading);
+        self.phase = Phase::Steady;
+    }
+
+    /// Whether the policy has yet to take over.
+    pub fn is_ramping(&self) -> bool {
+        self.ramp_steps > 0 && matches!(self.phase, Phase::Starting | Phase::Ramping { .. })
+    }
+
+    /// If the policy has yet to take over, writes the next action on the way there, and says so.
+    #[inline]
+    pub fn ramp(&mut self, action: &mut [f32]) -> bool {
+        self.follows && self.ramp_joints(action)
+    }
+
+    #[inline(never)]
+    fn ramp_joints(&mut self, action: &mut [f32]) -> bool {
+        if self.phase == Phase::Starting {
+            self.skip_ramp();
+            self.phase = Phase::Ramping { steps_left: self.ramp_steps };
+        }
+        let Phase::Ramping { steps_left } = self.phase else { return false };
+        self.phase = Phase::Steady;
+        if steps_left == 0 {
+            return false;
+        }
+        if let steps_left @ 1.. = transition::ramp(self.actions, self.joints, steps_left) {
+            self.phase = Phase::Ramping { steps_left };
+        }
+        action.iter_mut().zip(&*self.actions).for_each(|(to, limit)| *to = limit.last);
+        true
+    }
+
+    /// Whether any action follows an observation.
+    pub(crate) fn follows(&self) -> bool {
+        self.follows
+    }
+
+    /// Whether an action is to stay where it is measured, and has never been.
+    pub(crate) fn lacks_reading(&self) -> bool {
+        self.follows && self.joints.iter().any(|it| it.holds != 0 && it.reading.is_nan())
+    }
+
+    /// Notes where the joints are, if `observation` is within the ranges.
+    pub(crate) fn measure(&mut self, observation: &mut [f32]) {
+        if self.clamp(observation).is_ok() {
+            self.note_readings(observation);
+        }
+    }
+
+    #[inline(never)]
+    fn note_readings(&mut self, observation: &[f32]) {
+        self.stopped_us = 0;
+        for joint in &mut *self.joints {
+            if let Some(&position) = observation.get(joint.observation as usize) {
+                joint.reading = joint.travel.clamp(position);
+            }
+        }
     }
 
     /// Rejects an observation that is not finite, is frozen, or is out of range by more than a
@@ -157,7 +288,11 @@ impl<'m> Guard<'m> {
                 return Err(Fault::FrozenObservation { index: watch.index, value });
             }
         }
-        self.check_observation(observation).or_else(|_| self.clamp(observation))
+        self.check_observation(observation).or_else(|_| self.clamp(observation))?;
+        if self.follows {
+            self.note_readings(observation);
+        }
+        Ok(())
     }
 
     #[cold]
@@ -222,31 +357,72 @@ impl<'m> Guard<'m> {
     pub fn limit(&mut self, wanted: &[f32], action: &mut [f32]) -> Result<(), Fault> {
         same_len(self.actions.len(), wanted.len())?;
         same_len(self.actions.len(), action.len())?;
+        if let Phase::Blending { steps_left, steps } = self.phase {
+            return self.limit_blend([steps_left, steps], wanted, action);
+        }
         let channels = self.actions.iter_mut().zip(wanted).zip(action);
         for ((limit, &value), action) in channels {
             // Not finite, in one instruction.
             if value.to_bits() << 1 >= f32::INFINITY.to_bits() << 1 {
                 return Err(blame_action(wanted));
             }
-            let reach = Bounds { low: limit.last - limit.stride, high: limit.last + limit.stride };
-            limit.last = limit.bounds.clamp(reach.clamp(value));
-            *action = limit.last;
+            *action = limit.advance(value);
         }
         Ok(())
     }
 
-    /// Writes the safe action, whatever the rate limits say.
-    pub fn make_safe(&mut self, action: &mut [f32]) {
-        for (limit, action) in self.actions.iter_mut().zip(action) {
-            (limit.last, *action) = (limit.safe, limit.safe);
+    #[cold]
+    fn limit_blend(
+        &mut self,
+        steps: [u32; 2],
+        wanted: &[f32],
+        action: &mut [f32],
+    ) -> Result<(), Fault> {
+        if !wanted.iter().all(|value| value.is_finite()) {
+            return Err(blame_action(wanted));
         }
+        transition::blend(self.actions, self.joints, steps.map(|it| it.max(1)), wanted, action);
+        self.actions.iter_mut().zip(action).for_each(|(limit, it)| *it = limit.advance(*it));
+        self.phase = match steps {
+            [steps_left, steps] if steps_left > 1 => {
+                Phase::Blending { steps_left: steps_left - 1, steps }
+            }
+            _ => Phase::Steady,
+        };
+        Ok(())
+    }
+
+    /// Writes the safe action, whatever the rate limits say. It ends a ramp or blend.
+    pub fn make_safe(&mut self, action: &mut [f32]) {
+        self.phase = Phase::Steady;
+        for ((limit, joint), action) in self.actions.iter_mut().zip(&*self.joints).zip(action) {
+            limit.last = joint.safe(limit.safe, self.stopped_us);
+            *action = limit.last;
+        }
+    }
+
+    /// Hears that the safe action has stood for `elapsed_us` more, which moves joints that settle.
+    pub fn wait(&mut self, elapsed_us: u32) {
+        self.stopped_us = self.stopped_us.saturating_add(elapsed_us);
     }
 
     /// Notes what another controller commanded, so that a hand-over keeps the rate limits.
     pub fn follow(&mut self, action: &[f32]) {
-        for (limit, &value) in self.actions.iter_mut().zip(action) {
+        self.stopped_us = 0;
+        for ((limit, joint), &value) in self.actions.iter_mut().zip(&mut *self.joints).zip(action) {
             limit.last = if value.is_finite() { value } else { limit.safe };
+            // That is nearer the truth than a reading from before it drove.
+            joint.note(value);
         }
+    }
+}
+
+fn require_safe_value(index: usize, derived: Derived) -> Result<(), ArmError> {
+    match derived {
+        Derived::Action(limit, ..) if limit.safe.is_nan() => {
+            Err(ArmError::NoSafeAction { index: index as u32 })
+        }
+        _ => Ok(()),
     }
 }
 

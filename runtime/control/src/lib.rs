@@ -24,13 +24,16 @@ mod control_loop;
 mod error;
 mod guard;
 mod limits;
+mod order;
 mod record;
 mod robot;
 mod schedule;
+mod transition;
 
 pub use adaptive::{Adaptive, interrupt_learner};
 pub use control_loop::{ControlLoop, Mode, Statistics, Tolerance, memory_len};
 pub use error::{ArmError, Fault};
 pub use guard::Guard;
+pub use order::Order;
 pub use record::Record;
 pub use robot::{Actor, Clock, Feedback, NoRobot, Robot};

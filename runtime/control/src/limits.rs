@@ -1,9 +1,10 @@
 //! Each channel's limits, from what the firmware and the policy state.
 
 use bytemuck::{Pod, Zeroable};
-use haltere_runtime::{Channel, Image, Interface};
+use haltere_runtime::{Channel, Follow, Image, Interface, Mapping, Side};
 
 use crate::ArmError;
+use crate::transition::{Joint, UNMEASURED};
 
 /// Two of these fit half the range of the clock, so that wrapping comparisons stay unambiguous.
 const LONGEST_PERIOD_US: u32 = 1 << 29;
@@ -20,6 +21,8 @@ pub(crate) struct Bounds {
 }
 
 impl Bounds {
+    pub const FINITE: Self = Self { low: f32::MIN, high: f32::MAX };
+
     /// What both channels allow, unless that is nothing.
     fn shared(firmware: &Channel, policy: &Channel) -> Option<Self> {
         let low = firmware.low.max(policy.low).max(f32::MIN);
@@ -91,9 +94,26 @@ pub(crate) struct Limit {
 }
 
 impl Limit {
+    /// Where the rate limit lets the next action be.
+    #[inline(always)]
+    pub fn reach(&self) -> Bounds {
+        Bounds { low: self.last - self.stride, high: self.last + self.stride }
+    }
+
+    /// Moves as near to `wanted` as it may.
+    #[inline(always)]
+    pub fn advance(&mut self, wanted: f32) -> f32 {
+        self.last = self.bounds.clamp(self.reach().clamp(wanted));
+        self.last
+    }
+
     fn new(index: u32, ours: &Channel, theirs: &Channel, period_us: u32) -> Result<Self, ArmError> {
-        let safe = safe_value(index, ours, theirs)?.ok_or(ArmError::NoSafeAction { index })?;
         let empty = ArmError::EmptyActionRange { index };
+        let (safe, own) = (ours.safe.or(theirs.safe), Bounds::shared(ours, ours).ok_or(empty)?);
+        if safe.is_some_and(|safe| !own.contains(safe)) {
+            return Err(ArmError::SafeActionOutOfBounds { index });
+        }
+        let safe = safe.unwrap_or(f32::NAN);
         let mut stride = f32::INFINITY;
         for rate in [ours.max_rate, theirs.max_rate].into_iter().flatten() {
             let change = rate * period_us as f32 / 1e6;
@@ -104,46 +124,86 @@ impl Limit {
     }
 }
 
-/// The firmware's safe value, or else the policy's. It must be within the firmware's bounds.
-pub(crate) fn safe_value(
-    index: u32,
-    ours: &Channel,
-    theirs: &Channel,
-) -> Result<Option<f32>, ArmError> {
-    let Some(safe) = ours.safe.or(theirs.safe) else { return Ok(None) };
-    let bounds = Bounds::shared(ours, ours).ok_or(ArmError::EmptyActionRange { index })?;
-    if bounds.contains(safe) {
-        Ok(Some(safe))
-    } else {
-        Err(ArmError::SafeActionOutOfBounds { index })
-    }
+/// What holds for one channel, at its index in the firmware.
+pub(crate) enum Derived {
+    /// Its range, and the wider one that is tolerated.
+    Observation(Bounds, Bounds),
+    /// The safe value is NaN if nobody states one. Last is its ramp's time.
+    Action(Limit, Joint, u32),
 }
 
-/// Works out each channel's limits, and returns the period. An observation's are its range, and
-/// the wider one that is tolerated.
+/// The period of a policy that binds to this firmware, or of the firmware alone.
+pub(crate) fn period_us(firmware: &Interface, image: Option<&Image>) -> Result<u32, ArmError> {
+    image.map(|image| image.check_binds(firmware)).transpose().map_err(ArmError::Mismatch)?;
+    let period_us = image.and_then(Image::period_us).or(firmware.period_us);
+    period_us.filter(|period| (1..=LONGEST_PERIOD_US).contains(period)).ok_or(ArmError::NoPeriod)
+}
+
+/// Works out each channel's limits, for a policy that binds to this firmware.
 pub(crate) fn derive(
     firmware: &Interface,
     image: Option<&Image>,
-    mut observation: impl FnMut(usize, Bounds, Bounds),
-    mut action: impl FnMut(usize, Limit),
-) -> Result<u32, ArmError> {
-    image.map_or(Ok(()), |image| image.check_fits(firmware)).map_err(ArmError::Mismatch)?;
-    let period_us = image.and_then(Image::period_us).or(firmware.period_us);
-    let period_us = period_us.filter(|period| (1..=LONGEST_PERIOD_US).contains(period));
-    let period_us = period_us.ok_or(ArmError::NoPeriod)?;
+    period_us: u32,
+    keep: &mut dyn FnMut(usize, Derived) -> Result<(), ArmError>,
+) -> Result<(), ArmError> {
+    let is_table = image.is_some_and(|image| image.mapping() == Mapping::Table);
+    for side in [Side::Observation, Side::Action] {
+        let (own, mut bound) = (firmware.channels(side), image.map(|it| it.bound(side, firmware)));
+        for (position, alone) in own.iter().enumerate() {
+            let (theirs, place) =
+                bound.as_mut().and_then(Iterator::next).unwrap_or((*alone, position));
+            let (ours, index) = (own.get(place).unwrap_or(alone), place as u32);
+            let derived = match side {
+                Side::Observation => observation(index, ours, &theirs)?,
+                Side::Action => {
+                    let limit = Limit::new(index, ours, &theirs, period_us)?;
+                    action(firmware, index, [ours, &theirs], limit, ours.discrete || is_table)?
+                }
+            };
+            keep(place, derived)?;
+        }
+    }
+    Ok(())
+}
 
-    let mut policy = image.map(Image::observations).into_iter().flatten();
-    for (index, ours) in firmware.observations.iter().enumerate() {
-        let theirs = policy.next().unwrap_or(*ours);
-        let bounds = Bounds::shared(ours, &theirs);
-        let bounds = bounds.ok_or(ArmError::EmptyObservationRange { index: index as u32 })?;
-        // Whole numbers have no rounding to allow for.
-        let is_exact = ours.discrete || theirs.discrete;
-        observation(index, bounds, if is_exact { bounds } else { bounds.with_margin() });
+fn observation(index: u32, ours: &Channel, theirs: &Channel) -> Result<Derived, ArmError> {
+    let bounds = Bounds::shared(ours, theirs).ok_or(ArmError::EmptyObservationRange { index })?;
+    // Whole numbers have no rounding to allow for.
+    let is_exact = ours.discrete || theirs.discrete;
+    Ok(Derived::Observation(bounds, if is_exact { bounds } else { bounds.with_margin() }))
+}
+
+fn action(
+    firmware: &Interface,
+    index: u32,
+    [ours, theirs]: [&Channel; 2],
+    limit: Limit,
+    is_choice: bool,
+) -> Result<Derived, ArmError> {
+    let mut joint = Joint {
+        observation: UNMEASURED,
+        holds: 0,
+        settle_us: 0,
+        travel: Bounds::shared(ours, ours).unwrap_or(limit.bounds),
+        reading: f32::NAN,
+        ramp_to: f32::NAN,
+        gap: if is_choice { f32::NAN } else { 0.0 },
+    };
+    let Some(Follow { observation, holds, ramp_to, ramp_us, settle_us }) =
+        Follow::shared(ours, theirs)
+    else {
+        return Ok(Derived::Action(limit, joint, 0));
+    };
+    let measures = |it: &Channel| {
+        it.name == observation
+            && (it.unit == ours.unit || it.unit.is_empty() || ours.unit.is_empty())
+    };
+    let found = firmware.observations.iter().position(measures).filter(|_| !ours.discrete);
+    joint.observation = found.ok_or(ArmError::CannotFollow { index })? as u32;
+    (joint.holds, joint.settle_us) = (holds.into(), settle_us);
+    if ramp_us > 0 {
+        let within = limit.bounds.contains(ramp_to).then_some(ramp_to);
+        joint.ramp_to = within.ok_or(ArmError::RampOutOfBounds { index })?;
     }
-    let mut policy = image.map(Image::actions).into_iter().flatten();
-    for (index, ours) in firmware.actions.iter().enumerate() {
-        action(index, Limit::new(index as u32, ours, &policy.next().unwrap_or(*ours), period_us)?);
-    }
-    Ok(period_us)
+    Ok(Derived::Action(limit, joint, ramp_us))
 }

@@ -2,7 +2,7 @@
 
 use haltere_runtime::{Image, Interface, Outcome, Policy, Range};
 
-use crate::Fault;
+use crate::{Fault, Order};
 
 /// Your sensors and actuators. Only [`interface`](Self::interface), [`sense`](Self::sense) and
 /// [`actuate`](Self::actuate) must be written. No method may block.
@@ -10,7 +10,8 @@ pub trait Robot {
     /// Whether [`control`](Self::control) is written, so that a policy can shadow it.
     const HAS_CONTROLLER: bool = false;
 
-    /// Names, ranges, limits and safe values. A policy with other names, order or period is refused.
+    /// Names, ranges, limits and safe values. A policy with other names or another period is refused.
+    /// One with these names in another order is given its own.
     fn interface(&self) -> Interface<'static>;
 
     /// Fills `observation`, and returns the clock's time when the oldest value in it was sampled:
@@ -19,6 +20,9 @@ pub trait Robot {
 
     /// Commands the actuators.
     fn actuate(&mut self, action: &[f32]);
+
+    /// Hears of the policy that is about to drive, to read its [constants](Image::constant_for).
+    fn configure(&mut self, _image: &Image) {}
 
     /// For learning: what the last action earned, now that it has led to `observation`.
     fn feedback(&mut self, _observation: &[f32]) -> Option<Feedback> {
@@ -71,6 +75,24 @@ pub trait Actor {
     /// Forgets recurrent state and any step not yet learned from: after a fault, at the end of an
     /// episode, and on arming.
     fn interrupt(&mut self, fault: Option<Fault>);
+
+    /// [`act`](Self::act), on channels that are in the robot's order and not the image's.
+    #[inline(always)]
+    fn act_on_robot(
+        &mut self,
+        order: &mut Order,
+        observation: &[f32],
+        feedback: Option<Feedback>,
+        action: &mut [f32],
+    ) -> Result<Range, Fault> {
+        order.around(observation, action, |seen, action| self.act(seen, feedback, action))
+    }
+
+    /// [`applied`](Self::applied), likewise.
+    #[inline(always)]
+    fn applied_on_robot(&mut self, order: &mut Order, action: &[f32]) {
+        self.applied(order.action(action));
+    }
 }
 
 impl Actor for Policy<'_> {

@@ -113,6 +113,19 @@ instruction_set! {
     /// `(x - centre) * factor + offset`, clipped to `low..=high`. `terms` holds those five for each
     /// value. Unless `divides` is zero, it divides by the factor.
     Rescale { out: Address, input: Span, terms: Address, divides: u32 }
+
+    /// Copies `before_first` values, writes `first`, copies `before_second` more, writes `second`,
+    /// and copies the rest. A clock stands at `count` of `cycle`, and has a sine for each of
+    /// `phases`, which are in turns. Its count after `stride` more is the last of `out`.
+    Derive {
+        out: Span, input: Span, before_first: u32, first: Derived, before_second: u32,
+        second: Derived, phases: Span, count: Address, stride: f32, cycle: f32,
+    }
+}
+
+word_enum! {
+    /// What a [`Derive`] writes. Gravity takes the place of the quaternion that comes next.
+    Derived { Nothing, GravityFromWxyz, GravityFromXyzw, Clock }
 }
 
 /// Where a convolution's window lies along one axis. Padding reads as zero.
@@ -175,6 +188,7 @@ impl Instruction<'_> {
             Self::Select(_) | Self::MatMul(_) | Self::Lookup(_) | Self::Conv(_) => Features::TENSOR,
             Self::IntegerDense(layer) if layer.width == WeightWidth::I8 => Features::I8,
             Self::IntegerDense(_) => Features::I16,
+            Self::Derive(_) => Features::LEGGED,
             _ => Features::NONE,
         }
     }

@@ -4,14 +4,16 @@
 //! All but the channels and text are little-endian 32-bit words, used where they lie.
 
 mod address;
+mod channels;
 mod instruction;
 pub mod layout;
 
 pub use address::{Address, Space, Span, View};
+pub use channels::{Channels, Constant};
 pub use instruction::*;
 
 use crate::operator::word_enum;
-use crate::{Channel, Features, Mapping};
+use crate::{Features, Mapping};
 use bytemuck::{CheckedBitPattern, NoUninit, Pod, Zeroable};
 
 #[cfg(target_endian = "big")]
@@ -43,9 +45,10 @@ pub struct Prefix {
 pub struct Sections {
     /// Instructions.
     pub program: u32,
-    /// One `postcard` [`Channel`] after another.
+    /// One `postcard` [`Channel`](crate::Channel) after another.
     pub observations: u32,
-    /// Likewise.
+    /// Likewise. Then, if the image needs [`Features::LEGGED`], an optional
+    /// [`Follow`](crate::Follow) for each. Then any number of [`Constant`]s.
     pub actions: u32,
     /// UTF-8 that only host tools read: a line for each instruction.
     pub labels: u32,
@@ -116,36 +119,6 @@ impl Hidden {
         }
     }
 }
-
-/// The channels of a verified image, decoded as they are asked for.
-///
-/// Firmware that never asks links no decoder. A malformed channel, and each one after it, comes out
-/// with no name, range or safe value.
-#[derive(Clone, Debug)]
-pub struct Channels<'a> {
-    pub(crate) bytes: &'a [u8],
-    pub(crate) left: usize,
-}
-
-impl<'a> Iterator for Channels<'a> {
-    type Item = Channel<'a>;
-
-    fn next(&mut self) -> Option<Channel<'a>> {
-        self.left = self.left.checked_sub(1)?;
-        let decoded = postcard::take_from_bytes::<Channel>(self.bytes).ok();
-        let (channel, rest) = decoded
-            .filter(|(channel, _)| channel.low <= channel.high)
-            .unwrap_or((Channel::unbounded(""), &[]));
-        self.bytes = rest;
-        Some(channel)
-    }
-
-    fn size_hint(&self) -> (usize, Option<usize>) {
-        (self.left, Some(self.left))
-    }
-}
-
-impl ExactSizeIterator for Channels<'_> {}
 
 /// The CRC-32 (ISO-HDLC, as in zip and Ethernet) that images use. Its table takes 1 KB of flash.
 pub static CRC: crc::Crc<u32> = crc::Crc::<u32>::new(&crc::CRC_32_ISO_HDLC);

@@ -14,6 +14,7 @@ mod arch;
 pub(crate) mod conv;
 pub(crate) mod curve;
 pub(crate) mod dense;
+pub(crate) mod derive;
 pub(crate) mod elementwise;
 pub(crate) mod lookup;
 mod loops;

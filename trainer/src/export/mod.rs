@@ -28,6 +28,11 @@ const NEXT_MEMORY: &str = "next_memory";
 ///
 /// The bytes are compiled and run on states that the policy visits, and must agree with the network.
 pub fn export(policy: &Policy, task: &Task) -> Result<Vec<u8>, Error> {
+    export_with(policy, task, Spec::default())
+}
+
+/// As [`export`], with what `more` states beyond the task.
+pub(crate) fn export_with(policy: &Policy, task: &Task, more: Spec) -> Result<Vec<u8>, Error> {
     let mut graph = Graph::default();
     let stack = graph.input("observation", policy.inputs.stack_width());
     let mut features = encode(&mut graph, stack, &policy.inputs);
@@ -39,7 +44,7 @@ pub fn export(policy: &Policy, task: &Task) -> Result<Vec<u8>, Error> {
     let scores = network(&mut graph, inputs, policy);
     command(&mut graph, scores, &policy.actions);
 
-    let mut spec = Spec::from_interface(&task.enforced());
+    let mut spec = Spec::from_interface(&task.enforced()).or(&more);
     spec.action.mapping = Some(Mapping::None);
     policy.inputs.describe(&mut spec);
     if let Some(state) = state {

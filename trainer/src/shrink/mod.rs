@@ -16,10 +16,11 @@ use serde::Serialize;
 use self::dataset::Dataset;
 use self::distiller::Distiller;
 pub use self::teacher::Teacher;
+use crate::export::export_with;
 use crate::nn::{Activation, Shape};
 use crate::policy::{ActionSpace, Inputs, Policy};
 use crate::run::EVALUATION_SEED;
-use crate::{Algorithm, Error, Random, export};
+use crate::{Algorithm, Error, Random};
 
 /// The multiples of the samples and the updates that are tried in turn.
 const EFFORTS: [usize; 2] = [1, 10];
@@ -95,6 +96,7 @@ pub fn shrink(
     mut watch: impl FnMut(&Student),
 ) -> Result<Shrunk, Error> {
     tch::set_num_threads(1);
+    let constants = teacher.constants();
     let (started, teacher_cost, task) = (Instant::now(), teacher.cost(), &teacher.limit(task)?);
     let (teacher, blank) = (&mut teacher.runner, blank_student(task, goal)?);
     let mut try_teacher =
@@ -130,7 +132,7 @@ pub fn shrink(
     })?;
     let evaluation = student.policy.evaluate(task, EPISODES, EVALUATION_SEED + 2)?;
     Ok(Shrunk {
-        onnx: export(&student.policy, task)?,
+        onnx: export_with(&student.policy, task, constants)?,
         mean_return: evaluation.mean_return(),
         teacher_return: unseen.mean_return(),
         success_rate: evaluation.success_rate(),

@@ -1,10 +1,13 @@
 //! The policy to imitate, as the image that a device would run.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use haltere_api::{CompileOptions, Policy};
 use haltere_backend::Runner;
 use haltere_backend::cost::{Cost, Cpu, estimate};
+use haltere_compiler::spec::{Each, Spec};
+use haltere_runtime::Follow;
 use haltere_sim::{Channel, Interface, Task};
 
 use crate::Error;
@@ -39,6 +42,14 @@ impl Teacher {
         }))
     }
 
+    /// A spec of its constants, which firmware will look for in a student too.
+    pub(super) fn constants(&self) -> Spec {
+        let each =
+            self.runner.image().constants().map(|(name, it)| (name.into(), Each::List(it.into())));
+        let constants = Some(BTreeMap::from_iter(each)).filter(|all| !all.is_empty());
+        Spec { constants, ..Default::default() }
+    }
+
     /// What it costs on a Cortex-M4.
     pub fn cost(&self) -> Cost {
         estimate(self.runner.image(), Cpu::M4)
@@ -48,5 +59,7 @@ impl Teacher {
 /// The plant's channel, with the teacher's limits where those are tighter, and its safe value.
 fn tighter((plant, own): (&Channel<'static>, Channel)) -> Channel<'static> {
     let Channel { low, high, safe, max_rate, .. } = own.within(plant);
-    Channel { low, high, safe, max_rate, ..*plant }
+    let follow =
+        own.follow.map(|it| Follow { observation: it.observation.to_owned().leak(), ..it });
+    Channel { low, high, safe, max_rate, follow, ..*plant }
 }

@@ -58,6 +58,9 @@ pub fn ensure(sh: &Shell, parts: &[Part]) -> Result<()> {
         Part::Libtorch => libtorch::install(sh),
         Part::Python => {
             python::install(sh, &python::REFERENCES)?;
+            if sh.path_exists("../shared/go1") {
+                python::install(sh, &python::MUJOCO)?;
+            }
             python::install_old_gymnasium(sh)
         }
         Part::Renode => renode::install(sh),

@@ -33,6 +33,8 @@ pub const EXPORTERS: Group = Group {
 
 pub const RAY: Group = Group { requirements: &["ray[tune]==2.61.0"], size: "150 MB" };
 
+pub const MUJOCO: Group = Group { requirements: &["mujoco==4.2.0"], size: "30 MB" };
+
 pub const PHYSICS: Group =
     Group { requirements: &["gymnasium[mujoco,box2d]==1.4.0"], size: "100 MB" };
 

@@ -17,6 +17,7 @@ impl Op {
             }
             Self::Reduce { outer, inner, .. } => outer * inner,
             Self::Lookup { width, indices, .. } => width * indices.len,
+            Self::Derive { input, derivation, .. } => derivation.out_len(input.len),
             Self::ReluDense { layer, .. } => layer.outputs(),
             Self::Rescale { input, .. } | Self::Quantize { input, .. } => input.len,
             Self::IntegerDense { layer, .. } => layer.outputs,
@@ -39,6 +40,7 @@ impl Op {
             Self::MatMul { a, b, .. } | Self::Binary { a, b, .. } => vec![a.start, b.start],
             Self::Select { condition, a, b, .. } => vec![condition.start, a.start, b.start],
             Self::Lookup { table, indices, .. } => vec![*table, indices.start],
+            Self::Derive { input, count, .. } => vec![input.start, *count],
         }
     }
 
@@ -54,6 +56,7 @@ impl Op {
             | Self::Select { out, .. }
             | Self::Reduce { out, .. }
             | Self::Lookup { out, .. }
+            | Self::Derive { out, .. }
             | Self::ReluDense { out, .. }
             | Self::Rescale { out, .. }
             | Self::Quantize { out, .. }

@@ -22,11 +22,16 @@ pub enum Replay {
 pub struct Comparison {
     /// How many observations the two were compared on.
     pub rows: usize,
-    /// The worst error of an output, as a share of the root mean square of the reference's. For a
-    /// discrete policy, the outputs are the scores behind its choice.
+    /// The worst error of an action, as a share of how far the reference's move: their root mean
+    /// square, about each one's mean. For a discrete policy, that of a score, about zero.
     pub worst_error: f32,
+    /// The root mean square of the reference's actions, over that about their means.
+    #[serde(skip)]
+    pub size_to_deviation: f32,
     /// The worst error of an action, in its own unit.
     pub worst_action_error: f32,
+    /// Which action that is.
+    pub worst_action: usize,
     /// In how many rows a discrete policy made another choice.
     pub changed_choices: Option<usize>,
     /// In how many the candidate went past its calibration.
@@ -36,10 +41,13 @@ pub struct Comparison {
 impl Comparison {
     /// The rows of both, with the worse of each error.
     pub fn and(self, other: Self) -> Self {
+        let worse = if other.worst_action_error > self.worst_action_error { other } else { self };
         Self {
             rows: self.rows + other.rows,
             worst_error: std::cmp::max_by(self.worst_error, other.worst_error, f32::total_cmp),
-            worst_action_error: self.worst_action_error.max(other.worst_action_error),
+            worst_action_error: worse.worst_action_error,
+            worst_action: worse.worst_action,
+            size_to_deviation: self.size_to_deviation,
             changed_choices: self.changed_choices.zip(other.changed_choices).map(|(a, b)| a + b),
             saturated_rows: self.saturated_rows + other.saturated_rows,
         }
@@ -60,6 +68,7 @@ pub fn compare(
     let mut found = Comparison { changed_choices: is_discrete.then_some(0), ..Default::default() };
     let (mut want, mut got) = (vec![0.0; actions], vec![0.0; actions]);
     let (mut worst, mut squares, mut count) = (0f64, 0.0, 0);
+    let mut means = vec![0f64; actions];
     for (row, observation) in rows.chunks(width).enumerate() {
         if row == 0 || episode_starts.binary_search(&row).is_ok() {
             reference.reset();
@@ -74,15 +83,24 @@ pub fn compare(
         found.rows += 1;
         found.saturated_rows += usize::from(range == Range::Saturated);
         found.changed_choices.iter_mut().for_each(|count| *count += usize::from(want != got));
-        let errors = want.iter().zip(&got).map(|(want, got)| (want - got).abs());
-        found.worst_action_error = errors.fold(found.worst_action_error, f32::max);
-
-        let (want, got) = match is_discrete {
-            true => (reference.preferences(), candidate.preferences()),
-            false => (&want[..], &got[..]),
-        };
+        for (index, error) in want.iter().zip(&got).map(|(a, b)| (a - b).abs()).enumerate() {
+            if error > found.worst_action_error {
+                (found.worst_action_error, found.worst_action) = (error, index);
+            }
+        }
+        if !is_discrete {
+            // Welford's update, as a pose may be far larger than the movement about it.
+            for (mean, want) in means.iter_mut().zip(want.iter().map(|&it| f64::from(it))) {
+                let distance = want - *mean;
+                *mean += distance / found.rows as f64;
+                (squares, count) = (squares + distance * (want - *mean), count + 1);
+            }
+            worst = found.worst_action_error.into();
+            continue;
+        }
         // A masked score says nothing about the scale of the others, and would hide their errors.
-        let best = reference.preferences().iter().copied().fold(f32::NEG_INFINITY, f32::max);
+        let (want, got) = (reference.preferences(), candidate.preferences());
+        let best = want.iter().copied().fold(f32::NEG_INFINITY, f32::max);
         let masked_from = best - MASK_DEPTH * best.abs().max(1.0);
         for (&want, &got) in want.iter().zip(got).filter(|(want, _)| **want > masked_from) {
             let (want, got) = (f64::from(want), f64::from(got));
@@ -90,6 +108,8 @@ pub fn compare(
                 (worst.max((want - got).abs()), squares + want * want, count + 1);
         }
     }
+    let of_means = means.iter().map(|mean| mean * mean).sum::<f64>() * found.rows as f64;
+    found.size_to_deviation = (1.0 + of_means / squares.max(f64::MIN_POSITIVE)).sqrt() as f32;
     if worst > 0.0 {
         found.worst_error = (worst / (squares / f64::from(count)).sqrt()) as f32;
     }

@@ -8,7 +8,7 @@ use std::cell::OnceCell;
 use std::collections::HashMap;
 
 /// Rows beyond this many add little to a mean or covariance. Ranges use every row.
-const MOST_SAMPLES: usize = 1024;
+const MOST_SAMPLES: usize = 2048;
 
 /// The least and greatest value of each element of a slice.
 #[derive(Clone)]

@@ -43,7 +43,7 @@ pub(super) fn input_bits(inputs: usize, width: WeightWidth) -> u32 {
     let count_bits = inputs.next_power_of_two().ilog2();
     match width {
         WeightWidth::I16 => FIXED_RELU_BITS - (count_bits.saturating_sub(7) / 2).min(4),
-        WeightWidth::I8 => 18u32.saturating_sub(count_bits).clamp(8, 11),
+        WeightWidth::I8 => 20u32.saturating_sub(count_bits).clamp(8, 12),
     }
 }
 

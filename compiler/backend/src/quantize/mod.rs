@@ -27,7 +27,8 @@ pub(crate) fn quantize(
     description: &Description,
     options: &Options,
 ) -> Result<Plan, Error> {
-    let rows = options.calibration;
+    let judged = options.judged_rows.saturating_mul(description.observations.len());
+    let rows = options.calibration.get(..judged).unwrap_or(options.calibration);
     let calibration = Calibration::run(plan, description, options)?;
     let with_bytes = |narrow: &BTreeSet<usize>| {
         let width =

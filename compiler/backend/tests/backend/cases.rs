@@ -2,6 +2,7 @@
 
 use haltere_backend::program::*;
 use haltere_backend::{Description, Options, Precision, assemble};
+use haltere_runtime::format::Derived;
 use haltere_runtime::operator::{BinaryOp, ReduceOp, UnaryOp};
 use haltere_runtime::{Channel, Mapping};
 use rand::prelude::*;
@@ -115,6 +116,7 @@ impl Case {
             names_stated: false,
             period_us: None,
             mapping: Mapping::None,
+            constants: &[],
             notes: String::new(),
         }
     }
@@ -286,6 +288,22 @@ pub fn each_operator(random: &mut Random) -> Vec<Case> {
         rows,
         width: depth,
         indices,
+    }));
+
+    let mut parts = [Derived::Clock, *Derived::ALL[..3].choose(random).unwrap()];
+    parts.shuffle(random);
+    let derivation = Derivation {
+        parts: parts.map(|part| (random.random_range(0..20), part)),
+        phases: uniform(random, rows, 1.0),
+        stride: 0.5,
+        cycle: 1.25,
+    };
+    let len = random.random_range(44..OBSERVATIONS);
+    cases.push(start(&"Derive").then(derivation.out_len(len), |out, x| Op::Derive {
+        out,
+        input: x.start.take(len),
+        count: x.start,
+        derivation,
     }));
     cases
 }

@@ -26,10 +26,11 @@ fn error_on_unseen_rows_is_within_tolerance() {
         let (calibration, unseen) = (case.rows(&mut random, 256), case.rows(&mut random, 64));
         for (precision, tolerance) in TOLERANCES {
             let mut quantized = runner(case.quantized(precision, &calibration));
-            let error =
+            let found =
                 compare(&mut runner(case.image()), &mut quantized, &unseen, &[], Replay::OwnState)
-                    .unwrap()
-                    .worst_error;
+                    .unwrap();
+            // A random network's outputs have arbitrary means, and rounding goes by their size.
+            let error = found.worst_error / found.size_to_deviation;
             println!("{} {precision:?} {error} {}", case.name, quantized.image().needs());
             assert!(error > 0.0 && error < tolerance, "{} at {precision:?}: {error}", case.name);
         }
@@ -62,21 +63,20 @@ fn bytes_halve_the_flash_and_a_tight_budget_widens_layers() {
 }
 
 #[test]
-fn no_mask_and_no_unit_hides_an_error() {
-    let error = |reference: Vec<f32>, candidate: Vec<f32>, are_scores: bool| {
+fn no_mask_no_unit_and_no_pose_hides_an_error() {
+    let error = |reference: Vec<f32>, candidate: Vec<f32>, rows: &[f32], are_scores: bool| {
         let [mut reference, mut candidate] = [reference, candidate].map(|values| {
             let mut case = Case::new("offset", 2).by_constants(BinaryOp::Add, values);
             case.ports.preferences = are_scores.then_some(case.ports.action);
             runner(case.image())
         });
-        compare(&mut reference, &mut candidate, &[0.0; 2], &[], Replay::OwnState)
-            .unwrap()
-            .worst_error
+        compare(&mut reference, &mut candidate, rows, &[], Replay::OwnState).unwrap().worst_error
     };
     for mask in [-1e4, -1e6, -1e9] {
-        assert_eq!(error(vec![2.0, mask], vec![3.0, mask], true), 0.5, "{mask}");
+        assert_eq!(error(vec![2.0, mask], vec![3.0, mask], &[0.0; 2], true), 0.5, "{mask}");
     }
-    assert_eq!(error(vec![-2e7; 2], vec![-3e7; 2], false), 0.5);
+    assert_eq!(error(vec![-2e7; 2], vec![-3e7; 2], &[2e7, 2e7, -2e7, -2e7], false), 0.5);
+    assert_eq!(error(vec![100.0, -7.0], vec![101.0, -7.0], &[2.0, 2.0, -2.0, -2.0], false), 0.5);
 }
 
 /// The corners of the input range are where a sum is largest, and a wrapped one is far off.

@@ -2,6 +2,7 @@
 
 use crate::cases::Case;
 use haltere_backend::program::*;
+use haltere_runtime::format::Derived;
 use haltere_runtime::operator::{BinaryOp, ReduceOp, UnaryOp};
 use std::collections::HashMap;
 
@@ -124,6 +125,9 @@ impl<'a> Reference<'a> {
                     }),
                 )
             }
+            Op::Derive { out, input, count, derivation } => {
+                (out, derive(derivation, self.read(*input), self.get(*count)))
+            }
             Op::ReluDense { .. }
             | Op::Rescale { .. }
             | Op::Quantize { .. }
@@ -139,6 +143,33 @@ impl<'a> Reference<'a> {
         };
         self.write(*out, values);
     }
+}
+
+fn derive(what: &Derivation, mut values: Vec<f64>, count: f64) -> Vec<f64> {
+    let (cycle, mut at) = (f64::from(what.cycle), 0);
+    for (before, part) in what.parts {
+        at += before;
+        let (taken, made): (usize, Vec<f64>) = match part {
+            Derived::Nothing => (0, Vec::new()),
+            Derived::Clock => {
+                let angle = |&it: &f32| std::f64::consts::TAU * (count / cycle + f64::from(it));
+                (0, what.phases.iter().map(|phase| angle(phase).sin()).collect())
+            }
+            _ => {
+                let order =
+                    if part == Derived::GravityFromWxyz { [0, 1, 2, 3] } else { [3, 0, 1, 2] };
+                let [w, x, y, z] = order.map(|index| values[at + index]);
+                let up =
+                    [2.0 * (x * z - w * y), 2.0 * (y * z + w * x), 2.0 * (w * w + z * z) - 1.0];
+                (4, up.map(|it| -it).to_vec())
+            }
+        };
+        values.splice(at..at + taken, made.iter().copied());
+        at += made.len();
+    }
+    let next = count + f64::from(what.stride);
+    values.push(if next < cycle { next } else { next - cycle });
+    values
 }
 
 fn indices(shape: &[usize]) -> Vec<Vec<usize>> {

@@ -56,7 +56,8 @@ pub enum Request<'a> {
     },
     /// Arms, shadows or disarms. Disarming needs no [`Hello`](Self::Hello), and waits for nothing.
     SetMode(Mode),
-    /// Reply: `Option<Channel>`, counting the firmware's observations and then its actions.
+    /// Reply: `Option<Channel>`, counting the firmware's observations and then its actions. An
+    /// `Option<Follow>` comes after it, except from the first release's firmware.
     Channel {
         /// From zero.
         index: u32,
@@ -158,6 +159,8 @@ pub struct Details {
     pub host_timeout_us: Option<u32>,
     /// Whether the robot has learned something that is not in flash yet.
     pub unsaved_learning: bool,
+    /// Whether it is armed, and the policy has yet to take over from the ramp.
+    pub is_ramping: bool,
 }
 
 /// The state of a control loop.

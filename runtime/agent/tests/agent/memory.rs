@@ -33,7 +33,8 @@ fn policies_run_from_flash_and_ram_while_others_are_written() {
         let (mut flash, mut memory, mut link) =
             ([0; 1024], vec![0.0; words], [0; link_buffer_len(900)]);
         let (rig, mut rows) = (Rig::new(INTERFACE), [0.0; memory_len(&INTERFACE, 1)]);
-        let control = ControlLoop::new(rig.clone(), rig.clone(), &mut rows).unwrap();
+        let control =
+            ControlLoop::new(rig.clone(), rig.clone(), &mut rows).unwrap().with_blend_us(0);
         let mut agent =
             Agent::with_robot(config, RamFlash::new(&mut flash), &mut memory, &mut link, control)
                 .unwrap();

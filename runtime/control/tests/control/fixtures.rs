@@ -67,6 +67,7 @@ fn build(
         names_stated,
         period_us: interface.period_us,
         mapping: Mapping::None,
+        constants: &[],
         notes: String::new(),
     };
     assemble(&program, &ports, &description, &Options::default()).unwrap()

@@ -1,6 +1,7 @@
 //! The loop and its guard, on a robot and a clock that the tests steer.
 
 mod fixtures;
+mod legs;
 mod sensing;
 mod timing;
 
@@ -103,16 +104,16 @@ fn the_policys_safe_action_holds_before_it_is_ever_armed() {
 }
 
 #[test]
-fn other_names_order_or_period_are_refused() {
+fn other_names_or_another_period_are_refused() {
     let refusal = |interface| {
         let mut bench = Bench::new(INTERFACE, &image_for(&interface, 1.0, 0.0, 1));
         let error = bench.control.arm(&mut bench.policy).unwrap_err();
         assert_eq!(bench.control.mode(), Mode::Disarmed);
         error
     };
-    let swapped = vec![INTERFACE.observations[1], INTERFACE.observations[0]].leak();
+    let renamed = vec![Channel::unbounded("y"), INTERFACE.observations[0]].leak();
     let name = |side| ArmError::Mismatch(Mismatch::Name { side, index: 0 });
-    assert_eq!(refusal(Interface { observations: swapped, ..INTERFACE }), name(Side::Observation));
+    assert_eq!(refusal(Interface { observations: renamed, ..INTERFACE }), name(Side::Observation));
     assert_eq!(refusal(with_action(Channel { name: "w", ..U })), name(Side::Action));
     let period = ArmError::Mismatch(Mismatch::Period { policy: 5, plant: PERIOD_US });
     assert_eq!(refusal(Interface { period_us: Some(5), ..INTERFACE }), period);

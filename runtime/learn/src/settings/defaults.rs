@@ -1,6 +1,6 @@
 //! Default settings, derived from a plant's ranges.
 
-use haltere_runtime::{Channel, Interface};
+use haltere_runtime::{Channel, Image, Interface, Side};
 use heapless::Vec;
 
 use super::{Adaptation, Exploration, FeatureSet, Head, MAX_HEADS, Rule, Settings};
@@ -76,6 +76,26 @@ impl Settings {
         let epsilon = 0.03 / settings.heads.len() as f32;
         settings.exploration = Exploration::Epsilon(Schedule::constant(epsilon));
         settings.choose(Rule::Q);
+        Ok(settings)
+    }
+
+    /// As [`adapting`](Self::adapting), for a learner that sees the channels in `image`'s order.
+    /// `bounds` are in the interface's.
+    pub fn adapting_bound(
+        interface: &Interface<'_>,
+        image: &Image,
+        bounds: &[f32],
+    ) -> Result<Self, Error> {
+        let mut settings = Self::adapting(interface, image.id(), bounds)?;
+        let heads = settings.heads.clone();
+        for (to, (_, place)) in settings.heads.iter_mut().zip(image.bound(Side::Action, interface))
+        {
+            *to = heads.get(place).copied().unwrap_or(*to);
+        }
+        let places = image.bound(Side::Observation, interface);
+        for (to, (_, place)) in settings.spans.iter_mut().zip(places) {
+            *to = interface.observations.get(place).map_or(*to, span);
+        }
         Ok(settings)
     }
 
