@@ -1,15 +1,13 @@
-"""Sweep seeds and settings with Ray Tune, which runs one `haltere train --json` for each trial.
+"""Sweep seeds and settings with Ray Tune, which runs one `haltere.train` for each trial.
 
     python sweep.py Pendulum-v1 --out runs/sweep --seeds 3 --vary learning_rate 0.001 0.005
 
-Anything after `--` goes to every `haltere train`. It needs `pip install "ray[tune]"`.
+Anything after `--` goes to every `haltere train`. It needs `ray[tune]` beside haltere's package.
 """
 
 import argparse
-import json
+import dataclasses
 import os
-import shutil
-import subprocess
 import sys
 from pathlib import Path
 from typing import Any
@@ -19,6 +17,7 @@ from typing import Any
 os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0")
 os.environ.update(http_proxy="http://", no_proxy="", NO_PROXY="")
 
+import haltere
 import pandas
 import ray
 from ray import tune
@@ -27,15 +26,12 @@ from ray import tune
 SCORE = "unseen_return"
 
 
-def train(config: dict[str, Any], command: list[str], folder: Path, out: Path) -> Any:
+def train(config: dict[str, Any], env: str, rest: list[str], folder: Path, out: Path) -> Any:
     """One trial. It runs in the caller's `folder`, so that relative paths keep their meaning."""
     run = out / "runs" / tune.get_context().get_trial_id()
-    settings = [f"--set={key}={value}" for key, value in config.items()]
-    command = [*command, *settings, f"--out={run}", "--json"]
-    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-    if result.returncode != 0:
-        raise RuntimeError(result.stderr)
-    return json.loads(result.stdout)
+    os.chdir(folder)
+    result = haltere.train(env, out=run, settings=config, arguments=rest, quiet=True)
+    return dataclasses.asdict(result) | {"policy": str(result.policy)}
 
 
 def read_arguments() -> argparse.Namespace:
@@ -66,15 +62,15 @@ def read_arguments() -> argparse.Namespace:
 def main() -> None:
     """Run the grid, and rank the settings by their mean over the seeds."""
     arguments = read_arguments()
-    haltere = shutil.which("haltere") or sys.exit("error: put haltere on your PATH")
     grid = {key: values for key, *values in arguments.vary}
     space = {"seed": list(range(arguments.seeds)), **grid}
-    command = [haltere, "train", arguments.env, *arguments.rest]
     out = arguments.out.resolve()
 
     ray.init(address="local", include_dashboard=False)
     results = tune.Tuner(
-        tune.with_parameters(train, command=command, folder=Path.cwd(), out=out),
+        tune.with_parameters(
+            train, env=arguments.env, rest=arguments.rest, folder=Path.cwd(), out=out
+        ),
         param_space={key: tune.grid_search(values) for key, values in space.items()},
         run_config=tune.RunConfig(storage_path=str(out), name="ray", verbose=0),
     ).fit()

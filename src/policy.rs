@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use haltere_api::table::Matching;
-use haltere_api::{CompileOptions, Policy, Precision, Result, Task};
+use haltere_api::{Calibration, CompileOptions, Policy, Precision, Result, Task};
 
 /// How to compile an ONNX file.
 #[derive(clap::Args)]
@@ -25,7 +25,7 @@ pub struct PolicyOptions {
     #[arg(long, value_name = "OBSERVATIONS.csv")]
     calibrate: Option<PathBuf>,
     /// The worst error to accept from quantisation, as a share of the actions' deviation
-    /// [default: 0.05 for i16, 0.1 for i8]
+    /// [default: 0.05 for i16; 0.1 for i8, or up to 0.25 about a pose]
     #[arg(long, value_name = "SHARE")]
     tolerance: Option<f32>,
     /// Take the columns of a file of observations in order, whatever its header says
@@ -48,7 +48,7 @@ impl PolicyOptions {
             output: self.output.clone(),
             deterministic: self.deterministic,
             precision: self.precision,
-            calibrate: self.calibrate.clone().map(|path| (path, self.matching())),
+            calibrate: self.calibrate.clone().map(|path| Calibration::File(path, self.matching())),
             tolerance: self.tolerance,
         })
     }

@@ -11,7 +11,7 @@ const INSTALL: &str = "run `haltere install-trainer`";
 
 /// The trainer that lies beside this program, or else the one on the `PATH`.
 pub fn find() -> Option<PathBuf> {
-    let beside = env::current_exe().map(|own| own.with_file_name(PROGRAM));
+    let beside = [crate::Installation::current().programs.join(PROGRAM)];
     let path = env::var_os("PATH").unwrap_or_default();
     let on_path = env::split_paths(&path).map(|folder| folder.join(PROGRAM));
     beside.into_iter().chain(on_path).find(|program| program.is_file())

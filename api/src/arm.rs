@@ -55,6 +55,11 @@ pub fn disarm(name: &DeviceName) -> Result<()> {
     explain(result, Mode::Disarmed)
 }
 
+/// As [`disarm`], for a device that this program has open.
+pub fn disarm_connected(device: &mut Device) -> Result<()> {
+    explain(device.set_mode(Mode::Disarmed), Mode::Disarmed)
+}
+
 fn explain(result: Result<(), haltere_device::Error>, mode: Mode) -> Result<()> {
     use haltere_device::Error::{Cancelled, Refused};
     let state = describe_mode(mode);

@@ -26,8 +26,15 @@ conversions! {
     LoadError => Policy, |_| None;
     haltere_backend::Error => Policy, |_| None;
     haltere_compiler::Error => Policy, |error| Some(error.hint());
-    haltere_device::Error => Device, for_device;
     haltere_learn::Error => Input, for_learner;
+}
+
+impl From<haltere_device::Error> for Error {
+    fn from(error: haltere_device::Error) -> Self {
+        let is_stop = matches!(error, haltere_device::Error::Interrupted);
+        let hint = for_device(&error).map(String::from);
+        Self::caused(if is_stop { ErrorKind::Cancelled } else { ErrorKind::Device }, error, hint)
+    }
 }
 
 impl From<Refusal> for Error {

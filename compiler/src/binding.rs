@@ -33,12 +33,19 @@ pub fn check_order(network: &Network, spec: &Spec) -> Result<(), Error> {
     // A robot may have more joints than actions, so only the order counts.
     let joints: Vec<_> = network.survey.model.joints.names.iter().map(String::as_str).collect();
     let places: HashMap<_, _> = joints.iter().copied().zip(0..).collect();
-    let names = spec.action.names.iter().flatten();
-    let known: Vec<_> = names.filter_map(|name| Some((name, places.get(&**name)?))).collect();
-    match known.windows(2).find(|pair| pair[0].1 > pair[1].1) {
-        Some(pair) => refuse("action", pair[1].0, &joints),
-        None => Ok(()),
-    }
+    // `knee_target` is the knee's too.
+    let place = |name: &'_ str| {
+        let stems = name.rmatch_indices('_').map(|(at, _)| &name[..at]);
+        [name].into_iter().chain(stems).find_map(|stem| places.get(stem).copied())
+    };
+    let names = spec.action.names.as_deref().unwrap_or_default();
+    let known: Vec<_> =
+        names.iter().zip(0..).filter_map(|(name, at)| Some((name, at, place(name)?))).collect();
+    let moved = match names.len() == joints.len() {
+        true => known.iter().find(|(_, at, own)| at != own),
+        false => known.windows(2).find(|pair| pair[0].2 > pair[1].2).map(|pair| &pair[1]),
+    };
+    moved.map_or(Ok(()), |(name, ..)| refuse("action", name, &joints))
 }
 
 /// What each side calls the channels that `mismatch` is about, to follow its message.

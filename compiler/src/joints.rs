@@ -1,4 +1,4 @@
-//! The action mapping that mjlab's and BeyondMimic's exporters leave in a file's metadata.
+//! What mjlab's and BeyondMimic's exporters leave in a file's metadata.
 
 use haltere_runtime::Interface;
 
@@ -6,30 +6,39 @@ use crate::network::Network;
 use crate::spec::{Each, Mapping};
 use crate::{Error, Spec};
 
-/// Gives `spec` the file's joint names, scales, default pose and gains, unless it has a mapping of
-/// its own.
+/// Gives `spec` the file's joint names and gains, and its scales and default pose unless `spec` has a
+/// mapping of its own.
 pub fn complete(spec: &mut Spec, network: &Network, task: Option<&Interface>) -> Result<(), Error> {
     let (file, given, count) = (&network.survey.model.joints, &mut spec.action, network.outputs());
-    let is_stated = match given.mapping {
-        Some(Mapping::Affine) => given.scale.is_some() || given.offset.is_some(),
-        other => other.is_some(),
-    };
-    if is_stated || [&file.names, &file.scales, &file.default_pose].iter().any(|it| it.is_empty()) {
+    if [&file.names, &file.scales, &file.default_pose].iter().any(|it| it.is_empty()) {
         return Ok(());
     }
-    let of_task = task.map(|task| task.actions.iter().map(|it| it.name.to_owned()).collect());
-    let place = |name: &String| file.names.iter().position(|joint| joint == name);
-    let named = given.names.clone().or(of_task).and_then(|it| it.iter().map(place).collect());
-    // A task's order is its own, and the network's is the file's.
-    let named = named.map(|mut places: Vec<usize>| {
-        if given.names.is_none() {
-            places.sort_unstable();
+    let is_mapped = match (given.mapping, given.scale.is_some(), given.offset.is_some()) {
+        (None, ..) | (Some(Mapping::Affine), false, false) => false,
+        (Some(Mapping::Affine), true, false) | (Some(Mapping::Affine), false, true) => {
+            return Err(Error::spec(
+                "the spec's mapping has only one of scale and offset, and the file's metadata has both",
+                "state the other too, or leave out action.mapping to take it from the file",
+            ));
         }
-        places
-    });
+        _ => true,
+    };
+    let place = |name: &str| file.names.iter().position(|joint| joint == name);
+    let named: Option<Vec<usize>> = match (&given.names, task) {
+        (Some(names), _) => names.iter().map(|name| place(name)).collect(),
+        // A task's order is its own, and the network's is the file's.
+        (None, Some(task)) => {
+            let places: Option<std::collections::BTreeSet<_>> =
+                task.actions.iter().map(|it| place(it.name)).collect();
+            places.map(Vec::from_iter)
+        }
+        (None, None) => None,
+    };
+    let takes_names = !is_mapped || named.is_some();
     let places: Vec<usize> = match named {
         Some(places) => places,
         None if file.names.len() == count => (0..count).collect(),
+        None if is_mapped => return Ok(()),
         None => {
             return Err(Error::spec(
                 format!(
@@ -40,7 +49,7 @@ pub fn complete(spec: &mut Spec, network: &Network, task: Option<&Interface>) ->
             ));
         }
     };
-    let values = |key: &str, texts: &[String]| {
+    let values = |key: &str, texts: &[String], ours: &str| {
         let numbers: Option<Vec<f32>> = texts.iter().map(|text| text.parse().ok()).collect();
         match numbers {
             Some(all) if all.len() == file.names.len() => {
@@ -50,27 +59,31 @@ pub fn complete(spec: &mut Spec, network: &Network, task: Option<&Interface>) ->
             Some(all) if all.len() == 1 => Ok(Each::Same(all[0])),
             _ => Err(Error::spec(
                 format!("{key} in the file's metadata is not a number for each joint or action"),
-                "in a --spec file, state action.mapping = \"affine\", action.scale and action.offset",
+                format!("in a --spec file, state {ours}"),
             )),
         }
     };
-    given.mapping = Some(Mapping::Affine);
-    given.names.get_or_insert_with(|| places.iter().map(|&at| file.names[at].clone()).collect());
-    given.scale.get_or_insert(values("action_scale", &file.scales)?);
-    given.offset.get_or_insert(values("default_joint_pos", &file.default_pose)?);
+    if takes_names {
+        given
+            .names
+            .get_or_insert_with(|| places.iter().map(|&at| file.names[at].clone()).collect());
+    }
+    if !is_mapped {
+        given.mapping = Some(Mapping::Affine);
+        let keys = [
+            (&mut given.scale, "action_scale", &file.scales, "action.scale"),
+            (&mut given.offset, "default_joint_pos", &file.default_pose, "action.offset"),
+        ];
+        for (ours, key, texts, name) in keys.into_iter().filter(|(ours, ..)| ours.is_none()) {
+            *ours = Some(values(key, texts, name)?);
+        }
+    }
     for (name, key, texts) in
         [("kp", "joint_stiffness", &file.stiffness), ("kd", "joint_damping", &file.damping)]
     {
         if !texts.is_empty() && spec.constants.as_ref().is_none_or(|it| !it.contains_key(name)) {
-            let problem = |_| {
-                let problem = format!(
-                    "{key} in the file's metadata is not a number for each joint or action"
-                );
-                Error::spec(problem, format!("in a --spec file, state constants.{name}"))
-            };
-            spec.constants
-                .get_or_insert_default()
-                .insert(name.into(), values(key, texts).map_err(problem)?);
+            let gains = values(key, texts, &format!("constants.{name}"))?;
+            spec.constants.get_or_insert_default().insert(name.into(), gains);
         }
     }
     Ok(())

@@ -102,9 +102,11 @@ fn compile_model(mut model: Model, options: &Options) -> Result<Compiled, Error>
     })?;
     let (program, ports) = ir.emit(&wiring)?;
 
+    let about =
+        spec.about.as_ref().map(|text| format!("about: {}", text.replace(char::is_control, " ")));
     let mut compiled = Compiled {
         image: Vec::new(),
-        notes: [network.notes(), controller.notes()].concat(),
+        notes: [Vec::from_iter(about), network.notes(), controller.notes()].concat(),
         check: String::new(),
         is_recurrent,
         controller,

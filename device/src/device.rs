@@ -91,6 +91,12 @@ impl<W: Wire> Device<W> {
         self.progress = Box::new(progress);
     }
 
+    /// Asks `must_stop` before each request but those that arm and disarm. If it says so, the call
+    /// under way ends as [`Error::Interrupted`].
+    pub fn on_request(&mut self, must_stop: impl FnMut() -> bool + Send + 'static) {
+        self.link.must_stop = Some(Box::new(must_stop));
+    }
+
     /// Sends any request, and returns the body of its reply.
     pub fn call_raw(&mut self, request: &Request) -> Result<&[u8], Error> {
         self.link.call(request)

@@ -30,6 +30,8 @@ pub enum Error {
     PortInUse(String),
     #[error("it was interrupted, and the device is disarmed")]
     Cancelled,
+    #[error("it was stopped")]
+    Interrupted,
     #[error("the device is armed, so another policy would take over a moving robot")]
     Driving,
     #[error("this computer cannot spare {} MB of memory for the device", .0 >> 20)]

@@ -54,6 +54,7 @@ pub struct Link<W> {
     decoded: Vec<u8>,
     /// How long a request should be at most. Noise shortens it.
     comfortable_len: usize,
+    pub must_stop: Option<Box<dyn FnMut() -> bool + Send>>,
 }
 
 /// What came of listening.
@@ -68,6 +69,7 @@ impl<W: Wire> Link<W> {
     pub fn new(wire: W) -> Self {
         Self {
             wire,
+            must_stop: None,
             tag: RandomState::new().hash_one(0) as u16,
             decoder: Decoder::default(),
             run_len: 0,
@@ -91,6 +93,9 @@ impl<W: Wire> Link<W> {
 
     /// Returns the body of the reply.
     pub fn call(&mut self, request: &Request) -> Result<&[u8], Error> {
+        if self.must_stop.as_mut().is_some_and(|must_stop| must_stop()) {
+            return Err(Error::Interrupted);
+        }
         self.call_at(Pace::USUAL, request)
     }
 

@@ -33,11 +33,15 @@ pub fn find() -> Option<PathBuf> {
     named.into_iter().chain(downloaded).find(|folder| is_libtorch(folder)).or_else(in_users_python)
 }
 
+fn python() -> Command {
+    Command::new(env::var_os("HALTERE_PYTHON").unwrap_or("python3".into()))
+}
+
 /// Asks without importing it, which would take seconds.
 fn in_users_python() -> Option<PathBuf> {
     let script = "import importlib.metadata as m; t = m.distribution('torch'); \
                   print(t.version.split('+')[0], t.locate_file('torch'))";
-    let answer = Command::new("python3").args(["-c", script]).stdin(Stdio::null()).output().ok()?;
+    let answer = python().args(["-c", script]).stdin(Stdio::null()).output().ok()?;
     let (version, folder) = str::from_utf8(&answer.stdout).ok()?.trim_end().split_once(' ')?;
     (version == VERSION).then(|| folder.into())
 }
@@ -50,7 +54,7 @@ pub fn ensure() -> io::Result<PathBuf> {
     // The download goes on if nobody is reading.
     let _ = writeln!(io::stderr(), "setup: downloading libtorch {VERSION} (about 600 MB)");
     let folder = download_folder()?;
-    let mut pip = Command::new("python3");
+    let mut pip = python();
     pip.args(["-m", "pip", "install", "--quiet", "--no-deps", "--no-compile", "--upgrade"]);
     pip.arg("--target").arg(&folder).arg(format!("torch=={VERSION}"));
     if cfg!(target_os = "linux") {

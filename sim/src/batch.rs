@@ -169,6 +169,11 @@ impl Batch {
         &self.next_observations
     }
 
+    /// The verdict that a copy's episode would get if it ended now.
+    pub fn verdict(&self, index: usize) -> Option<&'static str> {
+        self.copies.verdict(index)
+    }
+
     /// The episodes that the last step ended, each with the index of its copy.
     pub fn finished(&self) -> &[(usize, Episode)] {
         &self.finished

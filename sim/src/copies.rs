@@ -56,8 +56,6 @@ pub(crate) struct Copies {
     pub running: Vec<bool>,
     /// Those that are running, and that no fault has ended.
     stepping: Vec<bool>,
-    /// Those whose episodes ended before their ramps did.
-    fell: Vec<bool>,
 }
 
 impl Copies {
@@ -78,13 +76,16 @@ impl Copies {
             episodes: vec![Episode::default(); count],
             running: vec![true; count],
             stepping: vec![true; count],
-            fell: vec![false; count],
         })
     }
 
     pub fn guard(&mut self, image: Option<&Image>) -> Result<(), Error> {
         self.guards = Guards::new(&self.task, image, self.steps.len())?;
         Ok(())
+    }
+
+    pub fn verdict(&self, index: usize) -> Option<&'static str> {
+        self.simulator.verdict(index)
     }
 
     pub fn location(&self, index: usize) -> Option<Location> {
@@ -106,20 +107,20 @@ impl Copies {
     /// Runs the ramp of arming. Its steps are not the controller's, so they count for nothing.
     fn ramp(&mut self, index: usize) -> Result<(), Error> {
         let (row, last_step) = (index * self.actions.len().., self.steps[index]);
-        self.fell[index] = false;
         self.guards.each[index].with(|guard| {
             if guard.is_ramping() && guard.is_near_pose(IN_POSE) {
                 guard.skip_ramp();
             }
         });
-        while !self.fell[index]
-            && self.episodes[index].fault.is_none()
+        while self.episodes[index].fault.is_none()
             && self.guards.each[index].with(|it| it.ramp(&mut self.applied[row.clone()]))
         {
             let Self { simulator, stepping, applied, observations, steps, .. } = self;
             stepping.iter_mut().enumerate().for_each(|(at, it)| *it = at == index);
             simulator.step(stepping, applied, observations, steps)?;
-            self.fell[index] = self.steps[index].outcome != Outcome::Continuing;
+            if self.steps[index].outcome != Outcome::Continuing {
+                return Err(Error::EndedInRamp { task: self.task.name().into() });
+            }
             self.admit(index);
         }
         self.steps[index] = last_step;
@@ -175,7 +176,7 @@ impl Copies {
                     guard.wait(guard.period_us());
                 });
             }
-            let goes_on = !self.fell[index] && (fault.is_none() || self.guards.has_safe_action);
+            let goes_on = fault.is_none() || self.guards.has_safe_action;
             self.stepping[index] = self.running[index] && goes_on;
         }
     }
@@ -194,9 +195,7 @@ impl Copies {
                 self.count(index)?;
             } else if self.running[index] {
                 self.steps[index] = Step::new(0.0, true);
-                let verdict = self.simulator.verdict(index);
-                self.episodes[index].verdict =
-                    if self.fell[index] { verdict } else { verdict.map(|_| FAULT) };
+                self.episodes[index].verdict = self.simulator.verdict(index).map(|_| FAULT);
             }
         }
         Ok(())

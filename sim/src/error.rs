@@ -43,6 +43,10 @@ pub enum Error {
     Python { task: String, traceback: String },
     #[error("the Python process of {task} ended without an answer ({status})")]
     PythonEnded { task: String, status: String },
+    #[error("an episode of {task} ended during the ramp of arming, before the policy acted")]
+    EndedInRamp { task: String },
+    #[error("{task} is one environment, and this needs {count} copies of it")]
+    OneCopy { task: String, count: usize },
     #[error("the Python of {task} printed something as it started")]
     StrayOutput { task: String },
 }
@@ -59,6 +63,7 @@ impl Error {
             Self::InvalidReward { .. } => Some("check the plant's equations and its --env-set values".into()),
             Self::Guard { source: ArmError::NoPeriod, .. } => Some("a rate limit or a ramp needs one: state period_s in a --spec file, or give the environment a `dt`".into()),
             Self::Guard { .. } => Some("compare the task's channels with `haltere inspect POLICY`".into()),
+            Self::EndedInRamp { .. } => Some("check action.ramp_to and action.ramp_s, and that the task does not end for a robot that is lying down".into()),
             Self::Unmatched(_) => Some(Unmatched::HINT.into()),
             Self::NoPython { .. } => Some(INSTALL.into()),
             Self::Python { traceback, .. } if traceback.ends_with("No module named 'gymnasium'") => Some(INSTALL.into()),

@@ -28,6 +28,7 @@ pub use evaluate::{
     Controller, Evaluation, Observations, Transition, decide, evaluate, evaluate_range, rollout,
     visited_observations,
 };
+pub use gym::Answer;
 pub use haltere_control::Fault;
 pub use haltere_envs::{Channel, Interface, Location, Outcome, Parameter, Plant, SUCCESS, Step};
 pub use simulator::Simulator;

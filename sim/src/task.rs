@@ -7,7 +7,7 @@ use haltere_envs::{self as envs, Channel, Interface, Kind, Location, Parameter, 
 use haltere_runtime::{Follow, Image, Side};
 
 use crate::copies::{Copies, Guarding};
-use crate::gym::{self, Gym};
+use crate::gym::{self, Answer, Gym};
 use crate::setting::{self, Setting};
 use crate::simulator::{BoxPlant, Orders, Plants, Reordered, Simulator};
 use crate::{Batch, Env, Error};
@@ -101,6 +101,12 @@ impl Task {
         Self::from_source(name, Source::Plant(Arc::new(make))).with_settings(settings)
     }
 
+    /// A Gymnasium environment that lives in this process, behind the protocol of `gym/bridge.py`.
+    /// `id` is the name that it was registered under, if any. Its only setting is `max_episode_steps`.
+    pub fn from_gymnasium(id: &str, answer: Arc<Answer>) -> Result<Self, Error> {
+        Ok(Self::from_source(id, Source::Gym(Gym::live(id, answer)?)))
+    }
+
     /// A task on your own plant.
     pub fn from_plant<P: Plant + Send + 'static>(
         name: &str,
@@ -139,6 +145,7 @@ impl Task {
         let (mut own, arguments) = setting::split(settings, TIME_LIMIT.name)?;
         match &self.source {
             Source::Plant(_) | Source::Own(..) => own.extend(arguments),
+            Source::Gym(gym) if gym.is_live() => own.extend(arguments),
             Source::Gym(gym) if gym.arguments.ends_with(&arguments) => {}
             Source::Gym(gym) => {
                 self.source =

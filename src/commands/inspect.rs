@@ -37,10 +37,23 @@ struct Report<'a> {
 
 pub fn run(args: Args) -> Result<()> {
     let policy = Policy::open(&args.policy, &args.options.read()?, args.task.open()?.as_ref())?;
-    let found = haltere_api::inspect(&policy, Cpu::M4)?;
-    let report = Report { image: policy.image(), check: policy.check(), found };
-    let text = if args.json { report.json(&args.cpu).to_string() } else { report.text() };
+    let text = if args.json { json(&policy)?.to_string() } else { text(&policy)? };
     Ok(outln!("{text}")?)
+}
+
+fn report(policy: &Policy) -> Result<Report<'_>> {
+    let found = haltere_api::inspect(policy, Cpu::M4)?;
+    Ok(Report { image: policy.image(), check: policy.check(), found })
+}
+
+/// What `inspect --json` prints.
+pub fn json(policy: &Policy) -> Result<serde_json::Value> {
+    Ok(report(policy)?.json("m4"))
+}
+
+/// What `inspect` prints.
+pub fn text(policy: &Policy) -> Result<String> {
+    Ok(report(policy)?.text())
 }
 
 impl Report<'_> {

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use haltere_api::{Context, Result};
 
-use crate::{source, trainer};
+use crate::{Installation, trainer};
 
 /// Set up training: find or download libtorch (600 MB), and build the trainer if it is missing
 #[derive(clap::Args)]
@@ -13,8 +13,8 @@ use crate::{source, trainer};
     after_help = "Examples:\n  haltere install-trainer\n  LIBTORCH=/opt/libtorch haltere install-trainer"
 )]
 pub struct Args {
-    /// The haltere checkout to build it from [default: the archive's, or the one that built this program]
-    #[arg(long, value_name = "DIR", default_value_os_t = source::default(), hide_default_value = true)]
+    /// The haltere checkout to build it from [default: the one installed with this program]
+    #[arg(long, value_name = "DIR", default_value_os_t = Installation::current().source.clone(), hide_default_value = true)]
     source: PathBuf,
 }
 
@@ -32,10 +32,12 @@ pub fn run(args: Args) -> Result<()> {
         note!("building {}, which takes about ten minutes on two cores", trainer::PROGRAM);
         let mut cargo = Command::new("cargo");
         cargo.args(["install", "--locked", "--path"]).arg(package).env("LIBTORCH", &libtorch);
-        let own = std::env::current_exe()?;
-        if let Some(root) =
-            own.parent().filter(|folder| folder.ends_with("bin")).and_then(|bin| bin.parent())
-        {
+        if std::env::var_os("CARGO_TARGET_DIR").is_none() {
+            // The source may lie among Python's packages.
+            cargo.arg("--target-dir").arg(haltere_libtorch::cache()?.join("trainer-build"));
+        }
+        let programs = &Installation::current().programs;
+        if let Some(root) = programs.parent().filter(|_| programs.ends_with("bin")) {
             cargo.arg("--root").arg(root);
         }
         if !cargo.status().is_ok_and(|status| status.success()) {

@@ -7,13 +7,13 @@ mod doctor;
 mod flash;
 mod forget;
 mod infer;
-mod inspect;
+pub mod inspect;
 mod install_trainer;
-mod learn;
+pub mod learn;
 mod log;
 mod new;
-mod run;
-mod status;
+pub mod run;
+pub mod status;
 mod train;
 
 use clap::Subcommand;
@@ -42,9 +42,9 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self) -> Result<()> {
+    pub fn run(self, arguments: &[std::ffi::OsString]) -> Result<()> {
         match self {
-            Self::Train(_) | Self::Shrink(_) => train::hand_over(),
+            Self::Train(_) | Self::Shrink(_) => train::hand_over(arguments),
             Self::Compile(args) => compile::run(args),
             Self::Inspect(args) => inspect::run(args),
             Self::Infer(args) => infer::run(args),

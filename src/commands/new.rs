@@ -16,8 +16,8 @@ pub struct Args {
     /// What it runs on
     #[arg(long, value_parser = boards(), ignore_case = true)]
     board: Choice,
-    /// The haltere checkout whose crates it uses [default: the archive's, or the one that built this program]
-    #[arg(long, value_name = "DIR", default_value_os_t = crate::source::default(), hide_default_value = true)]
+    /// The haltere checkout whose crates it uses [default: the one installed with this program]
+    #[arg(long, value_name = "DIR", default_value_os_t = crate::Installation::current().source.clone(), hide_default_value = true)]
     source: PathBuf,
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use haltere_api::{Context, DeviceName, Result, RunOptions, RunReport, Storage};
+use haltere_api::{Context, DeviceName, Result, RunOptions, RunReport, Storage, Task};
 use serde_json::json;
 
 use crate::connect::DeviceArg;
@@ -41,38 +41,15 @@ pub fn run(args: Args) -> Result<()> {
     let mut device =
         args.device.open(if given.is_some() { Storage::Temporary } else { Storage::Kept })?;
     let options = RunOptions { episodes: args.episodes, seed: args.seed };
-    let RunReport { policy, evaluation, faults, seconds, saturated_steps, worst_step_cycles } =
-        haltere_api::run(&mut device, given.as_ref(), &task, options, watch())
-            .context(|| format!("cannot run on {name}"))?;
-
+    let report = haltere_api::run(&mut device, given.as_ref(), &task, options, watch())
+        .context(|| format!("cannot run on {name}"))?;
+    if args.json {
+        report.faults.as_ref().inspect(|faults| note!("{faults}"));
+        return Ok(outln!("{}", json(&report, &task, name))?);
+    }
+    let (cycles, RunReport { evaluation, faults, seconds, .. }) = (cycles(&report, name), report);
     let (mean, spread, steps) =
         (evaluation.mean_return(), evaluation.std_return(), evaluation.steps());
-    // An emulator's counter follows its own clock, not a chip's.
-    let is_hardware = matches!(name, DeviceName::Serial { .. });
-    let cycles = worst_step_cycles.filter(|_| is_hardware);
-    if args.json {
-        let mut report = json!({
-            "env": task.name(),
-            "device": name.to_string(),
-            "policy": format!("{:08x}", policy),
-            "episodes": args.episodes,
-            "steps": steps,
-            "steps_per_second": steps as f64 / seconds,
-            "mean_return": mean,
-            "std_return": spread,
-            "saturated_steps": saturated_steps,
-            "faults": evaluation.faults(),
-        });
-        if let Some(rate) = evaluation.success_rate() {
-            report["success_rate"] = json!(rate);
-            report["verdicts"] = json!(evaluation.verdict_rates());
-        }
-        if let Some(cycles) = cycles {
-            report["worst_step_cycles"] = json!(cycles);
-        }
-        faults.inspect(|faults| note!("{faults}"));
-        return Ok(outln!("{report}")?);
-    }
     outln!(
         "{} on {name}: {} episodes, {steps} steps in {seconds:.1} s",
         task.name(),
@@ -89,4 +66,34 @@ pub fn run(args: Args) -> Result<()> {
         outln!("the slowest step took {cycles} cycles, by the chip's counter")?;
     }
     Ok(())
+}
+
+/// An emulator's counter follows its own clock, not a chip's.
+fn cycles(report: &RunReport, device: &DeviceName) -> Option<u32> {
+    report.worst_step_cycles.filter(|_| matches!(device, DeviceName::Serial { .. }))
+}
+
+/// What `run --json` prints.
+pub fn json(report: &RunReport, task: &Task, device: &DeviceName) -> serde_json::Value {
+    let RunReport { policy, evaluation, seconds, saturated_steps, .. } = report;
+    let mut object = json!({
+        "env": task.name(),
+        "device": device.to_string(),
+        "policy": format!("{policy:08x}"),
+        "episodes": evaluation.episodes.len(),
+        "steps": evaluation.steps(),
+        "steps_per_second": evaluation.steps() as f64 / seconds,
+        "mean_return": evaluation.mean_return(),
+        "std_return": evaluation.std_return(),
+        "saturated_steps": saturated_steps,
+        "faults": evaluation.faults(),
+    });
+    if let Some(rate) = evaluation.success_rate() {
+        object["success_rate"] = json!(rate);
+        object["verdicts"] = json!(evaluation.verdict_rates());
+    }
+    if let Some(cycles) = cycles(report, device) {
+        object["worst_step_cycles"] = json!(cycles);
+    }
+    object
 }

@@ -17,28 +17,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let Status { name, info, stored, can_roll_back, details, robot } =
-        haltere_api::status(&mut args.device.open(Storage::Kept)?)?;
-    let reset_cause = details.and_then(|details| details.reset_cause);
+    let status = haltere_api::status(&mut args.device.open(Storage::Kept)?)?;
     if args.json {
-        let policy = stored.map(|stored| match stored {
-            Ok((id, len)) => json!({ "id": format!("{id:08x}"), "flash_bytes": len }),
-            Err(error) => json!({ "error": error.to_string() }),
-        });
-        let report = json!({
-            "name": name,
-            "policy": policy,
-            "can_roll_back": can_roll_back,
-            "slot_bytes": info.slot_bytes,
-            "memory_bytes": info.memory_bytes,
-            "features": info.features.names().collect::<Vec<_>>(),
-            "updates": info.updates,
-            "control": robot.map(|robot| robot.control),
-            "reset_cause": reset_cause,
-            "ramping": details.is_some_and(|details| details.is_ramping),
-        });
-        return Ok(outln!("{report}")?);
+        return Ok(outln!("{}", json(&status))?);
     }
+    let Status { name, info, stored, can_roll_back, details, robot } = status;
+    let reset_cause = details.and_then(|details| details.reset_cause);
     outln!("firmware      {}, with features: {}", name.escape_debug(), info.features)?;
     outln!("room          {} bytes in a slot, {} of RAM", info.slot_bytes, info.memory_bytes)?;
     match stored {
@@ -57,6 +41,28 @@ pub fn run(args: Args) -> Result<()> {
         outln!("learned state has changes that are not saved yet")?;
     }
     Ok(())
+}
+
+/// What `status --json` prints.
+pub fn json(
+    Status { name, info, stored, can_roll_back, details, robot }: &Status,
+) -> serde_json::Value {
+    let policy = stored.map(|stored| match stored {
+        Ok((id, len)) => json!({ "id": format!("{id:08x}"), "flash_bytes": len }),
+        Err(error) => json!({ "error": error.to_string() }),
+    });
+    json!({
+        "name": name,
+        "policy": policy,
+        "can_roll_back": can_roll_back,
+        "slot_bytes": info.slot_bytes,
+        "memory_bytes": info.memory_bytes,
+        "features": info.features.names().collect::<Vec<_>>(),
+        "updates": info.updates,
+        "control": robot.as_ref().map(|robot| robot.control),
+        "reset_cause": details.and_then(|details| details.reset_cause),
+        "ramping": details.is_some_and(|details| details.is_ramping),
+    })
 }
 
 fn print_robot(robot: &Robot) -> Result<()> {

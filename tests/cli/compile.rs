@@ -232,28 +232,22 @@ fn the_c_header_holds_the_image_whatever_the_names() {
 }
 
 #[test]
-fn the_manuals_recipes_and_commands_act_as_the_libraries_do() {
-    let (sandbox, page) = (Sandbox::new(), in_project("docs/onnx.md"));
-    let mut python = Command::new(in_project(".tools/python/bin/python"));
-    succeeds(
-        python
-            .arg(in_project("tests/python/export_recipes.py"))
-            .arg(&page)
-            .current_dir(sandbox.path("")),
-    );
-
-    let page = std::fs::read_to_string(page).unwrap();
+fn the_manuals_commands_run() {
+    let sandbox = Sandbox::new();
+    std::fs::copy(in_project("models/pendulum/policy.onnx"), sandbox.path("policy.onnx")).unwrap();
+    sandbox.write("policy.toml", "action.max_rate = 40");
+    let row = |step: u8| {
+        format!(
+            "{},{},{}\n",
+            f32::from(step).cos(),
+            f32::from(step).sin(),
+            f32::from(step % 15) - 7.0
+        )
+    };
+    sandbox.write("observations.csv", String::from_iter((0..200).map(row)));
+    let page = std::fs::read_to_string(in_project("docs/onnx.md")).unwrap();
     for command in page.lines().filter_map(|line| line.strip_prefix("haltere ")) {
         sandbox.ok(&command.split(' ').collect::<Vec<_>>());
     }
-    for (policy, expected) in [("policy.hlt", "sb3.csv"), ("actor.onnx", "torch.csv")] {
-        let got =
-            rows(&sandbox.ok(&["infer", policy, "--observations", "observations.csv"])).concat();
-        let want = rows(&String::from_utf8(sandbox.read(expected)).unwrap()).concat();
-        assert_eq!(got.len(), want.len());
-        assert!(
-            got.iter().zip(&want).all(|(got, want)| (got - want).abs() < 1e-4),
-            "{policy}: {got:?} {want:?}"
-        );
-    }
+    assert!(sandbox.read("small.hlt").len() < sandbox.read("policy.hlt").len());
 }

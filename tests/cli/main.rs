@@ -15,6 +15,5 @@ mod quantize;
 mod shrink;
 mod stopping;
 mod support;
-mod sweep;
 mod train;
 mod vehicles;

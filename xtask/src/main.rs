@@ -9,6 +9,7 @@ mod firmware;
 mod fuzz;
 mod setup;
 mod test;
+mod wheel;
 
 use std::path::{Path, absolute};
 use std::process::ExitCode;
@@ -32,6 +33,15 @@ enum Task {
     Dist {
         /// Also try it, `cargo install` and `cargo package`, as `test` does
         #[arg(long)]
+        check: bool,
+    },
+    /// Build the Python package, as target/wheels/haltere-*.whl
+    Wheel {
+        /// The processor of the Linux that it is for [default: this one's]
+        #[arg(long)]
+        arch: Option<wheel::Arch>,
+        /// Also run its tests, as `test` does
+        #[arg(long, conflicts_with = "arch")]
         check: bool,
     },
     /// Measure haltere beside its peers, and write the tables that the docs show
@@ -80,9 +90,20 @@ fn run(task: Task) -> Result<()> {
             setup::ensure(sh, &parts)?;
             test::run(sh)?;
             example::check(sh)?;
+            wheel::check(sh, &wheel::build(sh, wheel::Arch::HOST)?)?;
             dist(sh, true)
         }
         Task::Dist { check } => dist(sh, check),
+        Task::Wheel { arch, check } => {
+            if check {
+                setup::ensure(sh, &[Part::Python, Part::Exporters, Part::Ray])?;
+                build(sh)?;
+            }
+            let wheel = wheel::build(sh, arch.unwrap_or(wheel::Arch::HOST))?;
+            check.then(|| wheel::check(sh, &wheel)).transpose()?;
+            println!("{}", wheel.display());
+            Ok(())
+        }
         Task::Fuzz { target, seconds } => fuzz::run(sh, &target, seconds),
         Task::Build => build(sh),
         Task::Bench { section, arguments } => {
@@ -91,6 +112,9 @@ fn run(task: Task) -> Result<()> {
                 &[Part::CTools, Part::Python, Part::Exporters, Part::Physics, Part::Peers],
             )?;
             build(sh)?;
+            if section.as_deref().is_none_or(|name| name == "python") {
+                wheel::install(sh, &wheel::build(sh, wheel::Arch::HOST)?)?;
+            }
             bench::run(sh, section.as_deref(), &arguments)
         }
         Task::BenchElf(mut options) => {

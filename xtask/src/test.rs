@@ -89,7 +89,7 @@ fn lint_rust(sh: &Shell) -> Result<()> {
 fn lint_python(sh: &Shell) -> Result<()> {
     cmd!(sh, "{PYTHON} -m ruff check").run()?;
     cmd!(sh, "{PYTHON} -m ruff format --check").run()?;
-    let files = cmd!(sh, "git ls-files *.py tools/m4-cycles").read()?;
+    let files = cmd!(sh, "git ls-files *.py *.pyi tools/m4-cycles").read()?;
     let sources = files.lines().filter(|path| !path.split('/').any(|part| part == "tests"));
     Ok(cmd!(sh, "{PYTHON} -m mypy --scripts-are-modules {sources...}").run()?)
 }

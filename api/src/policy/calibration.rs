@@ -1,6 +1,6 @@
 //! The observations that quantization is fitted to and checked on.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use haltere_backend::{Coverage, Runner};
 use haltere_runtime::Image;
@@ -23,8 +23,35 @@ const SPREAD_ROWS: usize = 256;
 /// give a single row away.
 const STRETCHES: usize = 16;
 
-/// The rows of a file.
-pub fn read(path: &Path, image: &Image, matching: Matching) -> Result<Observations> {
+/// Recorded observations to calibrate on.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Calibration {
+    /// A CSV file.
+    File(PathBuf, Matching),
+    /// Rows in the policy's order, and how many numbers each has.
+    Rows(Observations, usize),
+}
+
+impl Calibration {
+    pub(super) fn read(&self, image: &Image) -> Result<Observations> {
+        let (rows, width) = match self {
+            Self::File(path, matching) => return read(path, image, *matching),
+            Self::Rows(rows, width) => (rows, *width),
+        };
+        let needed = image.observations().len();
+        if width != needed {
+            return Err(refusal!(
+                "a calibration row has {width} numbers, where the policy reads {needed}"
+            ));
+        }
+        match rows.iter().position(|value| !value.is_finite()) {
+            Some(at) => Err(refusal!("calibration row {} has {}", at / width, rows[at])),
+            None => Ok(rows.clone()),
+        }
+    }
+}
+
+fn read(path: &Path, image: &Image, matching: Matching) -> Result<Observations> {
     let mut rows = Rows::open(path, image, matching)?;
     let mut log = Observations { values: Vec::new(), episode_starts: vec![0] };
     loop {

@@ -6,7 +6,7 @@ mod calibration;
 mod quantize;
 
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::OnceLock;
 
 use haltere_backend::cost::{self, Cost, Cpu};
@@ -16,8 +16,8 @@ use haltere_runtime::format::MAGIC;
 use haltere_runtime::{Channel, Image, Interface, Mismatch};
 use haltere_sim::{Evaluation, Task};
 
+pub use self::calibration::Calibration;
 pub use self::quantize::Check;
-use crate::table::Matching;
 use crate::watch::{Watch, note, progress};
 use crate::{Context, Error, ErrorKind, OutputFile, Result};
 
@@ -37,8 +37,8 @@ pub struct CompileOptions {
     pub deterministic: bool,
     /// The number format of dense layers, if not `f32`. It needs a task, or `calibrate`.
     pub precision: Option<Precision>,
-    /// A file of observations to calibrate on, in place of the task's rollouts.
-    pub calibrate: Option<(PathBuf, Matching)>,
+    /// Observations to calibrate on, in place of the task's rollouts.
+    pub calibrate: Option<Calibration>,
     /// The worst error to accept from quantization, as a share of the actions' deviation.
     pub tolerance: Option<f32>,
 }
@@ -98,15 +98,35 @@ impl Policy {
     ) -> Result<Self> {
         let path = path.as_ref();
         let name = || path.display().to_string();
-        let on_task = |runner: &Runner| task.map(|task| fitted(runner.image(), task)).transpose();
-        let untried = |task: Option<Task>| task.map(|task| (task, OnceLock::new()));
-        if let Some(image) = read_image(path)? {
-            options.refuse_for(&name())?;
-            let runner =
-                Runner::new(&image).context(name).hint("copy or compile the image again")?;
-            let task = untried(on_task(&runner)?);
-            return Ok(Self { runner, compiled: None, check: None, notes: Vec::new(), task });
-        }
+        let Some(image) = read_image(path)? else {
+            return Self::compile_with(
+                |it| of_file(path, haltere_compiler::compile(path, it)),
+                options,
+                task,
+            );
+        };
+        options.refuse_for(&name())?;
+        let mut policy = Self::from_image(&image).context(name)?;
+        policy.task = untried(task.map(|task| fitted(policy.image(), task)).transpose()?);
+        Ok(policy)
+    }
+
+    /// Verifies an image in memory.
+    pub fn from_image(image: &[u8]) -> Result<Self> {
+        let runner = Runner::new(image).hint("copy or compile the image again")?;
+        Ok(Self { runner, compiled: None, check: None, notes: Vec::new(), task: None })
+    }
+
+    /// As [`open`](Self::open), for an ONNX file in memory.
+    pub fn from_onnx(onnx: &[u8], options: &CompileOptions, task: Option<&Task>) -> Result<Self> {
+        Self::compile_with(|it| Ok(haltere_compiler::compile_bytes(onnx, it)?), options, task)
+    }
+
+    fn compile_with(
+        compiler: impl Fn(&haltere_compiler::Options) -> Result<Compiled>,
+        options: &CompileOptions,
+        task: Option<&Task>,
+    ) -> Result<Self> {
         let compile = |interface: Option<Interface>| {
             let settings = haltere_compiler::Options {
                 spec: options.spec.as_ref(),
@@ -115,14 +135,14 @@ impl Policy {
                 output: options.output.as_deref(),
                 deterministic: options.deterministic,
             };
-            of_file(path, haltere_compiler::compile(path, &settings))
+            compiler(&settings)
         };
         let (compiled, range_notes) = match task {
             Some(task) => box_bounds::compile_within(task, |interface| compile(Some(interface)))?,
             None => (compile(None)?, Vec::new()),
         };
         let exact = Runner::new(&compiled.image)?;
-        let task = on_task(&exact)?;
+        let task = task.map(|task| fitted(exact.image(), task)).transpose()?;
         let (runner, check) = quantize::at_precision(&compiled, exact, options, task.as_ref())?;
         let mut notes =
             [&compiled.notes[..], std::slice::from_ref(&compiled.check), &range_notes].concat();
@@ -193,6 +213,10 @@ impl Policy {
     }
 }
 
+fn untried(task: Option<Task>) -> Option<(Task, OnceLock<Trial>)> {
+    task.map(|task| (task, OnceLock::new()))
+}
+
 /// `task` in the order that `image` reads it. Fails unless `image` reads what it provides, and
 /// commands what it takes.
 pub(crate) fn fitted(image: &Image, task: &Task) -> Result<Task> {
@@ -207,7 +231,7 @@ pub(crate) fn fitted(image: &Image, task: &Task) -> Result<Task> {
                 .into()
         }
         _ => format!(
-            "{name} provides {} and takes {}; compare `haltere inspect POLICY`",
+            "{name} provides {} and takes {}; compare `haltere inspect POLICY`, or state observation.names and action.names in a --spec",
             names(interface.observations),
             names(interface.actions)
         ),

@@ -66,10 +66,7 @@ pub fn at_precision(
         return Err(refusal!("the tolerance is {tolerance}"))
             .hint("give a share between 0 and 1, such as 0.05 for 5%");
     }
-    let log = options
-        .calibrate
-        .as_ref()
-        .map(|(path, matching)| calibration::read(path, exact.image(), *matching));
+    let log = options.calibrate.as_ref().map(|given| given.read(exact.image()));
     let may_relax = precision == Precision::I8 && options.tolerance.is_none();
     let mut gate = Gate { compiled, exact: &mut exact, precision, tolerance, may_relax };
     let (quantized, check) = match (task, log.transpose()?) {

@@ -84,9 +84,11 @@ impl Runner {
         &self.scratch()[..self.image().state_len()]
     }
 
-    /// Takes over the recurrent state and history of the same policy at another precision.
-    pub(crate) fn copy_state(&mut self, other: &Self) {
-        let state = other.state();
+    /// Takes up a [`state`](Self::state) of the same policy, at any precision.
+    ///
+    /// # Panics
+    /// If it has another length.
+    pub fn set_state(&mut self, state: &[f32]) {
         self.0.with_dependent_mut(|_, loaded| {
             loaded.scratch[..loaded.image.state_len()].copy_from_slice(state)
         });

@@ -66,6 +66,7 @@ impl Derived {
                 "set gravity.at to how many observations come before it",
             ));
         }
+        spec.gravity.map_or(Ok(()), |gravity| check_order(spec, gravity))?;
         Ok(Self {
             sensors: measured + usize::from(spec.gravity.is_some()),
             gravity: spec.gravity,
@@ -116,6 +117,19 @@ impl Derived {
         });
         gravity.into_iter().chain(clock)
     }
+}
+
+/// Refuses a quaternion whose names end in another order than the stated one.
+fn check_order(spec: &Spec, Gravity { at, order }: Gravity) -> Result<(), Error> {
+    let names = spec.observation.names.iter().flatten().skip(at).take(4);
+    let ends: String = names.filter_map(|name| name.to_lowercase().pop()).collect();
+    let other = if order == QuaternionOrder::Wxyz { "xyzw" } else { "wxyz" };
+    if ends == other {
+        let problem =
+            format!("the quaternion's names are in the order {other}, and gravity.order is not");
+        return Err(Error::spec(problem, "correct the one or the other"));
+    }
+    Ok(())
 }
 
 /// `x`, with `part` in the place of `range`.

@@ -1,6 +1,6 @@
 //! Actions that follow a measured channel: their ramp, and whether they stay where measured.
 
-use haltere_runtime::Follow;
+use haltere_runtime::{Channel, Follow};
 
 use super::{Channels, FINITE, each, numbers, show};
 use crate::spec::Mapping;
@@ -37,11 +37,8 @@ impl Follows {
             let problem = "action.settle_s is the time from the held pose to the safe one";
             return Err(Error::spec(problem, "state action.hold = true and action.safe too"));
         }
-        let known: std::collections::HashMap<_, _> = observations
-            .iter()
-            .enumerate()
-            .map(|(index, it)| (it.name, (index, it.unit)))
-            .collect();
+        let known: std::collections::HashMap<_, _> =
+            observations.iter().enumerate().map(|(index, it)| (it.name, (index, it))).collect();
         let mut follows = Vec::new();
         for (((action, name), holds), ramp_to) in actions.iter().zip(&names).zip(holds).zip(pose) {
             if name.is_empty() {
@@ -51,7 +48,7 @@ impl Follows {
             let refuse = |problem: &str, way_out: &str| {
                 Error::spec(format!("{:?} follows {name:?}, {problem}", action.name), way_out)
             };
-            let &(index, unit) = known.get(&**name).filter(|_| spec.observation.names.is_some()).ok_or_else(|| {
+            let &(index, Channel { unit, low, high, .. }) = known.get(&**name).filter(|_| spec.observation.names.is_some()).ok_or_else(|| {
                 refuse("which is no observation", "in action.follows, give one of observation.names for each action, or \"\" for none")
             })?;
             if action.discrete || matches!(given.mapping, Some(Mapping::Raw | Mapping::Table)) {
@@ -75,6 +72,16 @@ impl Follows {
                 return Err(refuse(
                     &problem,
                     "correct action.ramp_to, or action.low and action.high",
+                ));
+            }
+            if low > action.high
+                || high < action.low
+                || ramp_us > 0 && !(low..=high).contains(&ramp_to)
+            {
+                let problem = format!("which reads from {low} to {high}, and so has another zero");
+                return Err(refuse(
+                    &problem,
+                    "observe the position itself, and take the pose off with observation.mean",
                 ));
             }
             follows.push(Some((

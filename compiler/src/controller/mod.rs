@@ -54,7 +54,7 @@ impl Controller {
                 .constants
                 .iter()
                 .flatten()
-                .map(named_numbers)
+                .map(|it| named_numbers(it, actions.iter().len()))
                 .collect::<Result<_, _>>()?,
             observations,
             names_stated: spec.observation.names.is_some() || spec.action.names.is_some(),
@@ -132,8 +132,16 @@ impl Controller {
     }
 }
 
-fn named_numbers((name, given): (&String, &Each<f32>)) -> Result<(String, Vec<f32>), Error> {
-    let count = if let Each::List(values) = given { values.len().max(1) } else { 1 };
+fn named_numbers(
+    (name, given): (&String, &Each<f32>),
+    actions: usize,
+) -> Result<(String, Vec<f32>), Error> {
+    let count = match given {
+        Each::List(values) if values.len() > 1 && ["kp", "kd"].contains(&&**name) => actions,
+        Each::List(values) if values.is_empty() => actions,
+        Each::List(values) => values.len(),
+        Each::Same(_) => 1,
+    };
     if name.is_empty() || !name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_') {
         let problem = format!("a constant is named {name:?}");
         return Err(Error::spec(problem, "use letters, digits and underscores"));

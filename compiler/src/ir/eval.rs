@@ -122,7 +122,9 @@ fn derive(what: &Derivation, observation: &[f64], count: f64) -> Vec<f64> {
                 let mut parts = [(); 4].map(|()| rest.next().unwrap_or(f64::NAN));
                 parts.rotate_right(usize::from(part == Derived::GravityFromXyzw));
                 let [w, x, y, z] = parts;
-                out.extend([w * y - z * x, -w * x - z * y, 0.5 - w * w - z * z].map(|it| 2.0 * it));
+                let square = parts.iter().map(|part| part * part).sum::<f64>();
+                let halves = [w * y - z * x, -w * x - z * y, square / 2.0 - w * w - z * z];
+                out.extend(halves.map(|half| 2.0 * half / square));
             }
         }
     }

@@ -9,6 +9,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Spec {
+    /// A line that the image carries among its notes.
+    pub about: Option<String>,
     /// Seconds between control steps.
     pub period_s: Option<f64>,
     /// Whether it is meant to replace the names or the period that the ONNX file states.

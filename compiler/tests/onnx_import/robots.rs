@@ -112,6 +112,12 @@ fn gravity_comes_from_a_quaternion_in_either_order() {
             assert_near(&step(&mut runner, &[7.0, p, q, r, s, 8.0]), &[7.0, a, b, c, 8.0]);
         }
     }
+    let spec = "gravity = { at = 0, order = 'xyzw' }";
+    let mut runner = Graph::identity(3).runner(spec);
+    assert_near(&step(&mut runner, &[8.0, 8.0, 8.0, 8.0]), &[0.0, -1.0, 0.0]);
+    assert!(runner.step(&[0.0; 4], &mut [0.0; 3]).is_err());
+    let named = format!("{spec}\nobservation.names = ['qw', 'qx', 'qy', 'qz']");
+    assert_refused(Graph::identity(3).compile(&named), &["wxyz"]);
     assert_refused(Graph::identity(5).compile("gravity.at = 1"), &["order"]);
     assert_refused(
         Graph::identity(5).compile("gravity = { at = 3, order = 'wxyz' }"),
@@ -212,5 +218,17 @@ fn a_file_may_list_more_joints_than_actions() {
     assert_eq!(action("0.5", "action.mapping = 'none'"), [1.0, 2.0]);
     assert_refused(with_three_joints("0.5", ""), &["3 joints", "action.names", "toe"]);
     assert_refused(with_three_joints("0.5", "action.names = ['knee', 'hip']"), &["order"]);
+    assert_refused(
+        with_three_joints("1", "action.names = ['knee_target', 'hip_target']"),
+        &["order"],
+    );
+    assert_refused(
+        with_three_joints("1", "action = { mapping = 'affine', scale = 2 }"),
+        &["only one"],
+    );
+    assert_refused(
+        with_three_joints("1", &format!("{names}\nconstants.kp = [1, 2, 3]")),
+        &["needs 2"],
+    );
     assert_refused(with_three_joints("half", names), &["action_scale"]);
 }

@@ -55,9 +55,12 @@ fn copy(to: &mut [f32], from: &[f32]) {
     }
 }
 
-/// The world's (0, 0, -1) in the body's frame.
+/// The world's (0, 0, -1) in the body's frame, for a quaternion of any length. One of zeros, as
+/// from an IMU that is not ready, gives NaN and so a fault.
 fn gravity([w, x, y, z]: [f32; 4]) -> [f32; 3] {
-    [2.0 * (w * y - z * x), -2.0 * (w * x + z * y), 1.0 - 2.0 * (w * w + z * z)]
+    let upright = w * w + z * z;
+    let scale = 2.0 / (upright + x * x + y * y);
+    [scale * (w * y - z * x), -scale * (w * x + z * y), 1.0 - scale * upright]
 }
 
 /// Within 3e-7, for a few turns. `libm`'s takes thousands of cycles at worst.

@@ -1,8 +1,9 @@
 """Serve copies of one Gymnasium environment to haltere, over standard input and output.
 
 The arguments are its id and KEY=VALUE pairs for its constructor. Numbers are little-endian. A
-request is a letter and its fields. A reply is a byte (0, or 1 for a traceback), a u32 length, and
-that many bytes. The first reply is not asked for: it describes the environment in JSON.
+request is a u32 length, a letter and its fields. A reply is a byte (0, or 1 for a traceback), a u32
+length, and that many bytes. The first reply is not asked for: it describes the environment in JSON.
+The Python package uses `Server` in its own process.
 
     R  u32 index, u64 seed                       ->  f32 observation[]
     S  u32 count, u8 running[], f32 actions[][]  ->  for each that is running: f64 reward,
@@ -142,7 +143,7 @@ class Codec:
 
 def describe(env: Any, observations: Codec, actions: Codec) -> dict[str, Any]:
     """Say what the environment provides and takes."""
-    period, goal = getattr(env.unwrapped, "dt", None), env.spec.reward_threshold
+    period, goal = getattr(env.unwrapped, "dt", None), getattr(env.spec, "reward_threshold", None)
     description = {
         "period": float(period) if isinstance(period, numbers.Real) else None,
         "solved_at": None if goal is None else float(goal),
@@ -192,33 +193,45 @@ class Copies(list[Any]):
         return self[index].reset(seed=seed % 2**32)[0]
 
 
-def serve(requests: BinaryIO, reply: Callable[[bytes], None]) -> None:
-    """Answer requests until haltere closes the link."""
-    import gymnasium
-    import numpy as np
+class Server:
+    """Answers requests about a list of environments, which `reset` starts by index and seed."""
 
-    envs = Copies(sys.argv[1], sys.argv[2:])
-    observations = Codec(envs[0].observation_space, "observation")
-    actions = Codec(envs[0].action_space, "action")
-    limit = gymnasium.spec(envs[0].spec.id).max_episode_steps
-    reply(json.dumps(describe(envs[0], observations, actions) | {"time_limit": limit}).encode())
+    def __init__(self, envs: list[Any], reset: Callable[[int, int], Any], limit: int | None):
+        self.envs, self.reset, self.limit = envs, reset, limit
+        self.observations = Codec(envs[0].observation_space, "observation")
+        self.actions = Codec(envs[0].action_space, "action")
 
-    while kind := requests.read(1):
-        if kind == b"R":
-            index, seed = struct.unpack("<IQ", requests.read(12))
-            reply(observations.encode(envs.reset(index, seed)))
-            continue
-        (count,) = struct.unpack("<I", requests.read(4))
-        running = requests.read(count)
-        rows = np.frombuffer(requests.read(4 * count * actions.size), "<f4").reshape(count, -1)
+    def answer(self, request: bytes) -> bytes:
+        """Give the body of the reply. An empty request gets the description."""
+        observations, actions = self.observations, self.actions
+        if not request:
+            description = describe(self.envs[0], observations, actions)
+            return json.dumps(description | {"time_limit": self.limit}).encode()
+        if request.startswith(b"R"):
+            index, seed = struct.unpack_from("<IQ", request, 1)
+            return observations.encode(self.reset(index, seed))
+        (count,) = struct.unpack_from("<I", request, 1)
+        rows = actions.np.frombuffer(request[5 + count :], "<f4").reshape(count, -1)
         results = []
-        for env, row in compress(zip(envs, rows, strict=False), running):
+        for env, row in compress(zip(self.envs, rows, strict=False), request[5 : 5 + count]):
             seen, reward, terminated, truncated, info = env.step(actions.decode(row))
             outcome = 1 if terminated else 2 if truncated else 0
             verdict = 1 + bool(info["is_success"]) if "is_success" in info else 0
             reward = reward.item() if hasattr(reward, "item") else reward
             results += [struct.pack("<dBB", reward, outcome, verdict), observations.encode(seen)]
-        reply(b"".join(results))
+        return b"".join(results)
+
+
+def serve(requests: BinaryIO, reply: Callable[[bytes], None]) -> None:
+    """Answer requests until haltere closes the link."""
+    import gymnasium
+
+    envs = Copies(sys.argv[1], sys.argv[2:])
+    limit = gymnasium.spec(envs[0].spec.id).max_episode_steps
+    server = Server(envs, envs.reset, limit)
+    reply(server.answer(b""))
+    while length := requests.read(4):
+        reply(server.answer(requests.read(int.from_bytes(length, "little"))))
     for env in envs:
         env.close()
 

@@ -59,7 +59,10 @@ impl Child {
 
     /// Gives the reply's status.
     fn exchange(&mut self, request: &[u8]) -> io::Result<u8> {
-        self.process.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?.write_all(request)?;
+        let requests = self.process.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
+        if !request.is_empty() {
+            requests.write_all(&[&(request.len() as u32).to_le_bytes(), request].concat())?;
+        }
         let mut header = [0; 5];
         self.replies.read_exact(&mut header)?;
         let [status @ (0 | 1), len @ ..] = header else {

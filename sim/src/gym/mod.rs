@@ -1,4 +1,4 @@
-//! Any Gymnasium environment, stepped in a Python child process.
+//! Any Gymnasium environment, stepped in a Python child process or in this one.
 
 mod child;
 
@@ -11,7 +11,29 @@ use serde::Deserialize;
 use self::child::Child;
 use crate::simulator::Simulator;
 use crate::task::leak;
-use crate::{Error, Task};
+use crate::{BoxError, Error, Task};
+
+/// Gives `bridge.py`'s reply to a request.
+pub type Answer = dyn Fn(&[u8]) -> Result<Vec<u8>, BoxError> + Send + Sync;
+
+/// Whoever has the environments.
+enum Server {
+    Process(Child),
+    /// With its last reply.
+    Live(Arc<Answer>, Vec<u8>),
+}
+
+impl Server {
+    fn ask(&mut self, request: &[u8]) -> Result<&[u8], Error> {
+        match self {
+            Self::Process(child) => child.ask(request),
+            Self::Live(answer, reply) => {
+                *reply = answer(request).map_err(Error::Simulator)?;
+                Ok(reply)
+            }
+        }
+    }
+}
 
 /// What starts the name of such a task.
 pub const PREFIX: &str = "gym:";
@@ -77,19 +99,36 @@ pub(crate) struct Gym {
     pub solved_at: Option<f64>,
     /// Processes that are free to be used again, since Python is slow to start.
     idle: Mutex<Vec<Child>>,
+    live: Option<Arc<Answer>>,
 }
 
 impl Gym {
     pub fn open(id: &str, arguments: Vec<String>) -> Result<Arc<Self>, Error> {
+        let child = Child::start(&format!("{PREFIX}{id}"), id, &arguments)?;
+        Self::served_by(Server::Process(child), id, arguments)
+    }
+
+    pub fn live(id: &str, answer: Arc<Answer>) -> Result<Arc<Self>, Error> {
+        Self::served_by(Server::Live(answer, Vec::new()), id, Vec::new())
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.live.is_some()
+    }
+
+    fn served_by(mut server: Server, id: &str, arguments: Vec<String>) -> Result<Arc<Self>, Error> {
         let task = format!("{PREFIX}{id}");
-        let mut child = Child::start(&task, id, &arguments)?;
         let Description { observation, action, keys, period, time_limit, solved_at } =
-            serde_json::from_slice(child.ask(&[])?)
+            serde_json::from_slice(server.ask(&[])?)
                 .map_err(|error| Error::Python { task, traceback: error.to_string() })?;
         let period_us = period.map(|seconds| (seconds * 1e6).round() as u32).filter(|&us| us > 0);
         let interface =
             Interface { observations: channels(observation), actions: channels(action), period_us };
         let twin = twin(id, &interface);
+        let (idle, live) = match server {
+            Server::Process(child) => (vec![child], None),
+            Server::Live(answer, _) => (Vec::new(), Some(answer)),
+        };
         Ok(Arc::new(Self {
             id: id.into(),
             arguments,
@@ -98,7 +137,8 @@ impl Gym {
             keys: keys.leak(),
             time_limit,
             solved_at,
-            idle: Mutex::new(vec![child]),
+            idle: Mutex::new(idle),
+            live,
         }))
     }
 
@@ -108,28 +148,36 @@ impl Gym {
 
     pub fn simulator(self: &Arc<Self>, count: usize) -> Result<Box<dyn Simulator>, Error> {
         let idle = self.idle().pop();
-        let child = match idle {
-            Some(child) => child,
-            None => {
+        let server = match (&self.live, idle) {
+            (Some(_), _) if count > 1 => {
+                return Err(Error::OneCopy { task: self.id.clone(), count });
+            }
+            (Some(answer), _) => Server::Live(answer.clone(), Vec::new()),
+            (None, Some(child)) => Server::Process(child),
+            (None, None) => {
                 let mut child =
                     Child::start(&format!("{PREFIX}{}", self.id), &self.id, &self.arguments)?;
                 child.ask(&[])?;
-                child
+                Server::Process(child)
             }
         };
-        Ok(Box::new(Bridge { gym: self.clone(), child: Some(child), verdicts: vec![None; count] }))
+        Ok(Box::new(Bridge {
+            gym: self.clone(),
+            server: Some(server),
+            verdicts: vec![None; count],
+        }))
     }
 }
 
 struct Bridge {
     gym: Arc<Gym>,
     /// Present until it is dropped.
-    child: Option<Child>,
+    server: Option<Server>,
     verdicts: Vec<Option<&'static str>>,
 }
 
-fn ask<'a>(child: &'a mut Option<Child>, request: &[&[u8]]) -> Result<&'a [u8], Error> {
-    child.as_mut().expect("it is present until dropped").ask(&request.concat())
+fn ask<'a>(server: &'a mut Option<Server>, request: &[&[u8]]) -> Result<&'a [u8], Error> {
+    server.as_mut().expect("it is present until dropped").ask(&request.concat())
 }
 
 fn read_floats(bytes: &[u8], values: &mut [f32]) {
@@ -142,7 +190,7 @@ fn read_floats(bytes: &[u8], values: &mut [f32]) {
 impl Simulator for Bridge {
     fn reset(&mut self, index: usize, seed: u64, observation: &mut [f32]) -> Result<(), Error> {
         let request = [&b"R"[..], &(index as u32).to_le_bytes(), &seed.to_le_bytes()];
-        read_floats(ask(&mut self.child, &request)?, observation);
+        read_floats(ask(&mut self.server, &request)?, observation);
         Ok(())
     }
 
@@ -156,7 +204,7 @@ impl Simulator for Bridge {
         let actions: Vec<u8> = actions.iter().flat_map(|value| value.to_le_bytes()).collect();
         let flags: Vec<u8> = running.iter().map(|&running| running.into()).collect();
         let reply =
-            ask(&mut self.child, &[b"S", &(steps.len() as u32).to_le_bytes(), &flags, &actions])?;
+            ask(&mut self.server, &[b"S", &(steps.len() as u32).to_le_bytes(), &flags, &actions])?;
         let width = self.gym.interface.observations.len();
         let results = reply
             .chunks(RESULT_LEN + 4 * width)
@@ -182,6 +230,8 @@ impl Simulator for Bridge {
 
 impl Drop for Bridge {
     fn drop(&mut self) {
-        self.gym.idle().extend(self.child.take().filter(Child::is_alive));
+        if let Some(Server::Process(child)) = self.server.take() {
+            self.gym.idle().extend(child.is_alive().then_some(child));
+        }
     }
 }

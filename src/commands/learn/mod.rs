@@ -1,7 +1,7 @@
 //! `haltere learn`: the device learns, from scratch or on top of a policy, on a simulated plant.
 
 mod options;
-mod report;
+pub mod report;
 
 use std::path::PathBuf;
 
@@ -9,6 +9,7 @@ use haltere_api::learn::curve;
 use haltere_api::{Context, Device, Error, LearnOptions, OutputFile, Result, Storage, Task};
 
 use self::options::LearnerArgs;
+pub use self::options::parse_learner;
 use crate::connect::DeviceArg;
 use crate::output::watch;
 use crate::policy::PolicyOptions;

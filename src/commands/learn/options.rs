@@ -108,6 +108,18 @@ pub struct LearnerArgs {
     baseline_every: Option<u16>,
 }
 
+/// Reads options of the learner, such as `--alpha=0.1`, as `learn` does.
+pub fn parse_learner(options: &[String]) -> haltere_api::Result<learn::LearnerOptions> {
+    let command = clap::Command::new("learn").no_binary_name(true).disable_help_flag(true);
+    let matches = <LearnerArgs as clap::Args>::augment_args(command).try_get_matches_from(options);
+    let args = matches.and_then(|it| <LearnerArgs as clap::FromArgMatches>::from_arg_matches(&it));
+    args.map(Into::into).map_err(|error| {
+        let text = error.to_string();
+        let problem = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+        refusal!("{problem}").with_hint("`haltere learn --help` lists the learner's options")
+    })
+}
+
 impl From<LearnerArgs> for learn::LearnerOptions {
     fn from(args: LearnerArgs) -> Self {
         let explorations = [

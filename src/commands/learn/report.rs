@@ -32,6 +32,7 @@ fn learner(settings: &Settings) -> String {
     format!("{rule} on {features}, α {step_size}, γ {discount}, {exploration}")
 }
 
+/// What `learn --json` prints.
 pub fn json(report: &LearnReport, device: &DeviceName) -> serde_json::Value {
     let mut object = json!({
         "env": report.task.name(),
@@ -59,6 +60,7 @@ pub fn json(report: &LearnReport, device: &DeviceName) -> serde_json::Value {
     object
 }
 
+/// What `learn` prints.
 pub fn text(report: &LearnReport, device: &DeviceName) -> String {
     let Training { episodes, steps, faults, solved } = &report.training;
     let start = match report.settings.adaptation {

@@ -30,7 +30,9 @@ pub enum Part {
     Libtorch,
     /// The Python references and linters.
     Python,
-    /// PyTorch and Stable-Baselines3, for the manual's export recipes and the benchmarks.
+    /// maturin, and Zig as a linker for an old glibc.
+    Wheel,
+    /// PyTorch, Stable-Baselines3 and rsl_rl, for the tests of `haltere.export` and the benchmarks.
     Exporters,
     /// Ray Tune, for the sweep example.
     Ray,
@@ -61,14 +63,24 @@ pub fn ensure(sh: &Shell, parts: &[Part]) -> Result<()> {
             if sh.path_exists("../shared/go1") {
                 python::install(sh, &python::MUJOCO)?;
             }
-            python::install_old_gymnasium(sh)
+            python::install_apart(sh, "gymnasium-0.29", "gymnasium==0.29.1")
         }
         Part::Renode => renode::install(sh),
-        Part::Exporters => python::install(sh, &python::EXPORTERS),
+        Part::Wheel => python::install(sh, &python::WHEEL),
+        Part::Exporters => {
+            python::install(sh, &python::EXPORTERS)?;
+            python::install_apart(sh, "rsl-rl-2", "rsl-rl-lib==2.3.3")?;
+            python::install_apart(sh, "rsl-rl-3", "rsl-rl-lib==3.3.0")
+        }
         Part::Ray => python::install(sh, &python::RAY),
         Part::Physics => python::install(sh, &python::PHYSICS),
         Part::Peers => system::install(sh, system::PEERS),
     })
+}
+
+/// Installs one of Rust's targets, if it is missing.
+pub fn install_target(sh: &Shell, target: &str) -> Result<()> {
+    targets::install(sh, &[target])
 }
 
 fn announce(what: &str, size: &str) {

@@ -22,14 +22,24 @@ pub const REFERENCES: Group = Group {
         "tensorboard==2.22.0",
         "ruff==0.17.8",
         "mypy==2.5.0",
+        "pytest==9.2.0",
     ],
     size: "100 MB",
 };
 
 pub const EXPORTERS: Group = Group {
-    requirements: &["torch==2.16.0", "stable-baselines3==2.9.2", "onnxscript"],
+    requirements: &[
+        "torch==2.16.0",
+        "stable-baselines3==2.9.2",
+        "sb3-contrib==2.9.2",
+        "rsl-rl-lib==6.1.0",
+        "onnxscript",
+    ],
     size: "3 GB",
 };
+
+pub const WHEEL: Group =
+    Group { requirements: &["maturin==1.17.3", "ziglang==0.15.2"], size: "100 MB" };
 
 pub const RAY: Group = Group { requirements: &["ray[tune]==2.61.0"], size: "150 MB" };
 
@@ -56,18 +66,14 @@ pub fn install(sh: &Shell, group: &Group) -> Result<()> {
     Ok(())
 }
 
-/// Puts the last Gymnasium before 1.0 in `.tools/gymnasium-0.29`, for a test's `PYTHONPATH`.
-pub fn install_old_gymnasium(sh: &Shell) -> Result<()> {
-    const NAME: &str = "gymnasium-0.29";
-    if sh.path_exists(format!(".tools/{NAME}/gymnasium")) {
+/// Puts another version of a package in `.tools/NAME`, for a test's `PYTHONPATH`.
+pub fn install_apart(sh: &Shell, name: &str, requirement: &str) -> Result<()> {
+    if sh.read_dir(format!(".tools/{name}")).is_ok_and(|files| !files.is_empty()) {
         return Ok(());
     }
-    let folder = cache()?.join(NAME);
-    announce("gymnasium==0.29.1", "1 MB");
-    cmd!(
-        sh,
-        "{PYTHON} -m pip install --quiet --upgrade --no-deps --target {folder} gymnasium==0.29.1"
-    )
-    .run()?;
-    link_tool(sh, NAME, &folder)
+    let folder = cache()?.join(name);
+    announce(requirement, "1 MB");
+    cmd!(sh, "{PYTHON} -m pip install --quiet --upgrade --no-deps --target {folder} {requirement}")
+        .run()?;
+    link_tool(sh, name, &folder)
 }

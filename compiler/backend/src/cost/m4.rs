@@ -44,7 +44,7 @@ pub(super) fn instruction(instruction: Instruction, previous: Option<Instruction
             let position = gather + float_layer(taps * op.channels, op.outputs);
             rows([op.height.output, op.width.output, 0], 160, position)
         }
-        Instruction::Derive(op) => 290 + 8 * wide(op.input.len) + 50 * wide(op.phases.len),
+        Instruction::Derive(op) => 310 + 8 * wide(op.input.len) + 50 * wide(op.phases.len),
         Instruction::RequireFinite(op) => 70 + 5 * wide(op.input.len),
         // After a clip, it looks at each value again.
         Instruction::Quantize(op) => {

@@ -8,6 +8,13 @@ use crate::{Error, Runner};
 /// A score is masked if it lies below the best by this many times the best's size, or 1.
 const MASK_DEPTH: f32 = 1000.0;
 
+/// Actions share one deviation, so that a quiet joint is not judged alone. None is lent more than this
+/// many times its own, or a small unit would hide behind a large one.
+const MOST_LENT: f64 = 4.0;
+/// One that hardly moves is judged against this share of its range, or else of the shared deviation.
+const STILL_SHARE_OF_RANGE: f64 = 0.05;
+const STILL_SHARE: f64 = 1e-3;
+
 /// What the candidate remembers while recorded observations are replayed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Replay {
@@ -68,14 +75,14 @@ pub fn compare(
     let mut found = Comparison { changed_choices: is_discrete.then_some(0), ..Default::default() };
     let (mut want, mut got) = (vec![0.0; actions], vec![0.0; actions]);
     let (mut worst, mut squares, mut count) = (0f64, 0.0, 0);
-    let mut means = vec![0f64; actions];
+    let mut spreads = vec![Spread::default(); actions];
     for (row, observation) in rows.chunks(width).enumerate() {
         if row == 0 || episode_starts.binary_search(&row).is_ok() {
             reference.reset();
             candidate.reset();
         }
         if replay == Replay::SharedState {
-            candidate.copy_state(reference);
+            candidate.set_state(reference.state());
         }
         let range =
             reference.step(observation, &mut want).and(candidate.step(observation, &mut got));
@@ -89,13 +96,11 @@ pub fn compare(
             }
         }
         if !is_discrete {
-            // Welford's update, as a pose may be far larger than the movement about it.
-            for (mean, want) in means.iter_mut().zip(want.iter().map(|&it| f64::from(it))) {
-                let distance = want - *mean;
-                *mean += distance / found.rows as f64;
-                (squares, count) = (squares + distance * (want - *mean), count + 1);
-            }
-            worst = found.worst_action_error.into();
+            let pairs = want.iter().zip(&got);
+            spreads
+                .iter_mut()
+                .zip(pairs)
+                .for_each(|(it, (&want, &got))| it.add(want, got, found.rows));
             continue;
         }
         // A masked score says nothing about the scale of the others, and would hide their errors.
@@ -108,10 +113,42 @@ pub fn compare(
                 (worst.max((want - got).abs()), squares + want * want, count + 1);
         }
     }
-    let of_means = means.iter().map(|mean| mean * mean).sum::<f64>() * found.rows as f64;
-    found.size_to_deviation = (1.0 + of_means / squares.max(f64::MIN_POSITIVE)).sqrt() as f32;
+    let mean_square =
+        |of: &dyn Fn(&Spread) -> f64| spreads.iter().map(of).sum::<f64>() / actions as f64;
+    let rows = found.rows.max(1) as f64;
+    let deviation = mean_square(&|it| it.squares / rows).sqrt().max(f64::MIN_POSITIVE);
+    found.size_to_deviation =
+        (mean_square(&|it| it.mean * it.mean).sqrt() / deviation).hypot(1.0) as f32;
     if worst > 0.0 {
         found.worst_error = (worst / (squares / f64::from(count)).sqrt()) as f32;
     }
+    for (index, (it, channel)) in spreads.iter().zip(reference.image().actions()).enumerate() {
+        let range = f64::from(channel.high - channel.low);
+        let least =
+            if range.is_finite() { STILL_SHARE_OF_RANGE * range } else { STILL_SHARE * deviation };
+        let share = it.worst / deviation.min(least.max(MOST_LENT * (it.squares / rows).sqrt()));
+        if share as f32 > found.worst_error {
+            (found.worst_error, found.worst_action_error) = (share as f32, it.worst as f32);
+            found.worst_action = index;
+        }
+    }
     Ok(found)
+}
+
+/// How one of the reference's actions has moved, and the candidate's worst error in it.
+#[derive(Clone, Default)]
+struct Spread {
+    mean: f64,
+    squares: f64,
+    worst: f64,
+}
+
+impl Spread {
+    /// Welford's update, as a pose may be far larger than the movement about it.
+    fn add(&mut self, want: f32, got: f32, count: usize) {
+        let distance = f64::from(want) - self.mean;
+        self.mean += distance / count as f64;
+        self.squares += distance * (f64::from(want) - self.mean);
+        self.worst = self.worst.max((want - got).abs().into());
+    }
 }

@@ -77,6 +77,7 @@ fn no_mask_no_unit_and_no_pose_hides_an_error() {
     }
     assert_eq!(error(vec![-2e7; 2], vec![-3e7; 2], &[2e7, 2e7, -2e7, -2e7], false), 0.5);
     assert_eq!(error(vec![100.0, -7.0], vec![101.0, -7.0], &[2.0, 2.0, -2.0, -2.0], false), 0.5);
+    assert_eq!(error(vec![0.0; 2], vec![0.0, 0.5], &[50.0, 0.25, -50.0, -0.25], false), 0.5);
 }
 
 /// The corners of the input range are where a sum is largest, and a wrapped one is far off.

@@ -158,7 +158,8 @@ fn derive(what: &Derivation, mut values: Vec<f64>, count: f64) -> Vec<f64> {
             _ => {
                 let order =
                     if part == Derived::GravityFromWxyz { [0, 1, 2, 3] } else { [3, 0, 1, 2] };
-                let [w, x, y, z] = order.map(|index| values[at + index]);
+                let length = values[at..at + 4].iter().map(|it| it * it).sum::<f64>().sqrt();
+                let [w, x, y, z] = order.map(|index| values[at + index] / length);
                 let up =
                     [2.0 * (x * z - w * y), 2.0 * (y * z + w * x), 2.0 * (w * w + z * z) - 1.0];
                 (4, up.map(|it| -it).to_vec())

@@ -149,6 +149,18 @@ fn a_joint_may_settle_from_where_it_was_measured_however_often_it_is_disarmed() 
 }
 
 #[test]
+fn a_policy_that_holds_does_not_return_to_a_reading_from_before_a_constant_safe_action() {
+    let constant = following()
+        .map(|it| Channel { follow: it.follow.map(|it| Follow { holds: false, ..it }), ..it });
+    let mut bench = Bench::armed(leg(ANGLES, TARGETS), &policy(constant, 0.0));
+    bench.move_to([2.0, 3.0]);
+    bench.control.disarm();
+    assert_eq!(bench.move_to([0.5, 1.0]), [0.25, 0.75]);
+    bench.control.adopt_safe_action(load(&policy(following(), 0.0)).image());
+    assert_eq!(bench.rig.commands.borrow().last_chunk(), Some(&[0.5, 1.0]));
+}
+
+#[test]
 fn a_ramp_keeps_rate_limits_and_the_firmwares_bounds() {
     let mut own = following();
     (own[0].low, own[1].max_rate) = (0.0, Some(100.0));
