@@ -29,6 +29,7 @@ mod hints;
 mod infer;
 mod inspect;
 pub mod learn;
+pub mod library;
 mod log;
 mod output_file;
 mod policy;

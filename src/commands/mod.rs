@@ -10,6 +10,7 @@ mod infer;
 pub mod inspect;
 mod install_trainer;
 pub mod learn;
+mod library;
 mod log;
 mod new;
 pub mod run;
@@ -35,6 +36,7 @@ pub enum Command {
     Status(status::Args),
     Arm(arm::ArmArgs),
     Disarm(arm::DisarmArgs),
+    Library(library::Args),
     New(new::Args),
     Doctor(doctor::Args),
     InstallTrainer(install_trainer::Args),
@@ -56,6 +58,7 @@ impl Command {
             Self::Learn(args) => learn::run(args),
             Self::Forget(args) => forget::run(args),
             Self::Log(args) => log::run(args),
+            Self::Library(args) => library::run(args),
             Self::New(args) => new::run(args),
             Self::Doctor(args) => doctor::run(args),
             Self::InstallTrainer(args) => install_trainer::run(args),

@@ -41,6 +41,7 @@ pub fn archive(sh: &Shell) -> Result<PathBuf> {
     cmd!(sh, "patchelf --remove-rpath {bin}/haltere-train").quiet().run()?;
     let files = cmd!(sh, "git archive HEAD").output()?.stdout;
     cmd!(sh, "tar -x -C {source}").stdin(files).quiet().run()?;
+    cmd!(sh, "cp -r firmware/c/prebuilt {source}/firmware/c").quiet().run()?;
     for name in ["LICENSE-APACHE", "LICENSE-MIT"] {
         sh.copy_file(name, &folder)?;
     }
@@ -58,6 +59,8 @@ pub fn check(sh: &Shell, archive: &Path) -> Result<()> {
 
     cmd!(sh, "tar -xzf {archive} --strip-components=1 -C {unpacked}").run()?;
     main_job(&unpacked, &checkout)?;
+    let (haltere, folder) = (unpacked.join("bin/haltere"), outside.path().join("library"));
+    cmd!(sh, "{haltere} library --cpu cortex-m33 --out {folder}").env("PATH", "").run()?;
 
     // Sharing the target folder saves compiling tract and libtorch's bindings again.
     let url = format!("file://{}", checkout.display());

@@ -88,6 +88,7 @@ fn run(task: Task) -> Result<()> {
             let mut parts = Part::value_variants().to_vec();
             parts.retain(|part| !only_for_benchmarks.contains(part));
             setup::ensure(sh, &parts)?;
+            build_all(sh)?;
             test::run(sh)?;
             example::check(sh)?;
             wheel::check(sh, &wheel::build(sh, wheel::Arch::HOST)?)?;
@@ -97,21 +98,21 @@ fn run(task: Task) -> Result<()> {
         Task::Wheel { arch, check } => {
             if check {
                 setup::ensure(sh, &[Part::Python, Part::Exporters, Part::Ray])?;
-                build(sh)?;
             }
+            build_all(sh)?;
             let wheel = wheel::build(sh, arch.unwrap_or(wheel::Arch::HOST))?;
             check.then(|| wheel::check(sh, &wheel)).transpose()?;
             println!("{}", wheel.display());
             Ok(())
         }
         Task::Fuzz { target, seconds } => fuzz::run(sh, &target, seconds),
-        Task::Build => build(sh),
+        Task::Build => build_all(sh),
         Task::Bench { section, arguments } => {
             setup::ensure(
                 sh,
                 &[Part::CTools, Part::Python, Part::Exporters, Part::Physics, Part::Peers],
             )?;
-            build(sh)?;
+            build_all(sh)?;
             if section.as_deref().is_none_or(|name| name == "python") {
                 wheel::install(sh, &wheel::build(sh, wheel::Arch::HOST)?)?;
             }
@@ -136,9 +137,16 @@ fn build(sh: &Shell) -> Result<()> {
     Ok(cmd!(sh, "cargo build --release --workspace --bins").run()?)
 }
 
+/// Also every C library, so that `haltere library` needs no cargo.
+fn build_all(sh: &Shell) -> Result<()> {
+    build(sh)?;
+    setup::ensure(sh, &[Part::ArmLinux])?;
+    Ok(cmd!(sh, "target/release/haltere library --prebuild --out target/libraries").run()?)
+}
+
 fn dist(sh: &Shell, check: bool) -> Result<()> {
     setup::ensure(sh, &[Part::Dist])?;
-    build(sh)?;
+    build_all(sh)?;
     let archive = dist::archive(sh)?;
     if check {
         dist::check(sh, &archive)?;

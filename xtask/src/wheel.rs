@@ -96,6 +96,8 @@ pub fn check(sh: &Shell, wheel: &Path) -> Result<()> {
         .env("LD_LIBRARY_PATH", "")
         .run()?;
 
+    cmd!(user, "{bin}/haltere library --cpu cortex-m33 --out library").env("PATH", "").run()?;
+
     // Sharing the target folder saves compiling tract again.
     let url = format!("git+file://{}", checkout.display());
     cmd!(sh, "{python} -m pip install --quiet --force-reinstall --no-deps {url}")

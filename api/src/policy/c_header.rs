@@ -1,9 +1,9 @@
-//! An image as a C header: its bytes, its sizes, and an index for each observation and action.
+//! An image as a C header: its bytes, its sizes, an index for each channel, and its interface.
 
 use std::collections::HashSet;
 use std::fmt::Write;
 
-use haltere_runtime::{Channel, Image};
+use haltere_runtime::{Channel, Follow, Image};
 
 /// The header's text. Every identifier in it starts with `name`.
 pub fn header(image: &Image, name: &str) -> String {
@@ -14,6 +14,13 @@ pub fn header(image: &Image, name: &str) -> String {
     let (upper, lower) = (name.to_uppercase(), name.to_lowercase());
     let observations = indices(&format!("{upper}_OBSERVATION"), image.observations());
     let actions = indices(&format!("{upper}_ACTION"), image.actions());
+    let tables = [("observations", image.observations()), ("actions", image.actions())].map(
+        |(side, channels)| {
+            let rows: String = channels.map(|channel| row(&channel)).collect();
+            format!("static const haltere_channel {lower}_{side}[] = {{\n{rows}}};\n")
+        },
+    );
+    let (tables, period_us) = (tables.concat(), image.period_us().unwrap_or(0));
     let period =
         image.period_us().map_or(String::new(), |us| format!("#define {upper}_PERIOD_US {us}u\n"));
     let mut bytes = String::with_capacity(6 * image.bytes().len());
@@ -42,11 +49,57 @@ enum {{
 alignas(8) static const uint8_t {lower}_image[{upper}_IMAGE_BYTES] = {{
 {bytes}}};
 
+/* After haltere.h, also the interface that the policy states. */
+#ifdef HALTERE_H
+#include <math.h>
+
+#define {upper}_GUARD_FLOATS \\
+    ({upper}_OBSERVATIONS * HALTERE_GUARD_FLOATS_PER_OBSERVATION + {upper}_ACTIONS * HALTERE_GUARD_FLOATS_PER_ACTION)
+
+{tables}static const haltere_interface {lower}_interface = {{
+    {lower}_observations, {upper}_OBSERVATIONS, {lower}_actions, {upper}_ACTIONS, {period_us}u,
+}};
+#endif
+
 #endif
 ",
         len = image.bytes().len(),
         scratch = image.scratch_len().max(1),
     )
+}
+
+/// Every field of a `haltere_channel` in order, as C++17 has no designators.
+fn row(channel: &Channel) -> String {
+    let Channel { name, unit, low, high, discrete, safe, max_rate, follow, .. } = *channel;
+    let follows = follow.map_or("NULL".into(), |it| quoted(it.observation));
+    let Follow { holds, ramp_to, ramp_us, settle_us, .. } = follow.unwrap_or(Follow::new(""));
+    let (name, unit, has_safe) = (quoted(name), quoted(unit), safe.is_some());
+    let [low, high, safe, max_rate, ramp_to] =
+        [low, high, safe.unwrap_or(0.0), max_rate.unwrap_or(0.0), ramp_to].map(float);
+    format!(
+        "    {{{name}, {low}, {high}, {unit}, {discrete}, {has_safe}, {safe}, {max_rate}, 0, \
+         {follows}, {holds}, {ramp_to}, {ramp_us}u, {settle_us}u}},\n"
+    )
+}
+
+fn float(value: f32) -> String {
+    match value {
+        f32::INFINITY => "INFINITY".into(),
+        f32::NEG_INFINITY => "-INFINITY".into(),
+        _ if value.is_nan() => "NAN".into(),
+        _ => format!("{value:?}f"),
+    }
+}
+
+/// A string literal that holds `text`, whatever is in it.
+fn quoted(text: &str) -> String {
+    let escaped = text.bytes().map(|byte| match byte {
+        _ if byte.is_ascii_alphanumeric() || b" _-./".contains(&byte) => {
+            char::from(byte).to_string()
+        }
+        _ => format!("\\{byte:03o}"),
+    });
+    format!("\"{}\"", escaped.collect::<String>())
 }
 
 /// One enumerator for each channel, and then their count, as the plural of `prefix`.

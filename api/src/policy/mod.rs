@@ -1,7 +1,7 @@
 //! A policy: an image, or an ONNX file that is compiled and checked.
 
 mod box_bounds;
-mod c_header;
+pub(crate) mod c_header;
 mod calibration;
 mod quantize;
 
@@ -207,6 +207,11 @@ impl Policy {
                 let name = path.file_stem().unwrap_or_default().to_string_lossy();
                 file.write(c_header::header(self.image(), &name).as_bytes())
             }
+            "c" | "cc" | "cpp" | "cxx" | "c++" | "ino" | "s" | "rs" | "py" => Err(refusal!(
+                "{} is the name of source code, and an image is binary",
+                path.display()
+            ))
+            .hint("end the name in .h for a C header to include, or in .hlt"),
             "onnx" | "data" | "toml" | "csv" => Err(file.is_an_input()),
             _ => file.write(self.image().bytes()),
         }

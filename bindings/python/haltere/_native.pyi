@@ -82,6 +82,7 @@ class GuardedPolicy:
         """Return what to command. Call it once a period, or give a simulation's time as `now_s`.
 
         A bad, missing or late observation raises nothing: it disarms, and gives the safe action.
+        A call over half a period early reads nothing, and repeats the last action.
         """
     @property
     def armed(self) -> bool: ...

@@ -9,7 +9,7 @@ from typing import Any
 from . import _native
 from ._errors import InputError, TaskError
 from ._progress import Listener
-from ._wrappers import layers, name_of
+from ._wrappers import is_passive, layers, name_of, only_rewards, read_built_in, twin_of
 
 GYM = "gym:"
 
@@ -54,23 +54,34 @@ def time_limit(env: Any) -> int | None:
 
 def plant_for(env: Any, image: _native.Image | None, listener: Listener) -> Any:
     """Take off the wrappers that `image` has built in, which must not act twice."""
-    about = [it for it in image.notes if it.startswith("about: ")] if image else []
-    built_in = {word.strip(",") for line in about for word in line.split()}
-    stack = layers(env)
-    doubled = [index for index, it in enumerate(stack[:-1]) if name_of(it) in built_in]
-    if doubled:
-        names = ", ".join(str(name_of(stack[index])) for index in doubled)
-        listener.note(f"the image has {names} built in, so it runs on the environment inside")
-    start = doubled[-1] + 1 if doubled else 0
-    for inner in stack[start:]:
-        if hasattr(inner, "unwrapped") and not hasattr(inner, "num_envs"):
-            return inner
-        if name_of(inner) not in {"DummyVecEnv", "VecMonitor", "VecCheckNan", "SyncVectorEnv"}:
+    about = next((it for it in image.notes if it.startswith("about: ")), "") if image else ""
+    (built_in, outermost), stack, doubled = read_built_in(about), layers(env), list[Any]()
+    start = 0
+    for index, layer in enumerate(stack[:-1]):
+        if type(layer).__name__ == outermost:
             break
-    raise InputError(
-        f"cannot run on a {type(inner).__name__}",
-        "give a task's name, or one Gymnasium environment",
-    )
+        if name_of(layer) in built_in:
+            built_in.remove(type(layer).__name__)
+            doubled.append(layer)
+        if layer in doubled or hasattr(layer, "num_envs"):
+            start = index + 1
+    plant = stack[start]
+    if hasattr(plant, "num_envs") or not hasattr(plant, "unwrapped"):
+        problem = f"cannot run on a {type(plant).__name__}"
+        raise InputError(problem, "give a task's name, or one Gymnasium environment")
+    for layer in reversed(stack[:start]):
+        if only_rewards(layer) or name_of(layer) == "TimeLimit":
+            inner, plant = plant, twin_of(layer)
+            plant.env = inner
+        elif layer not in doubled and not is_passive(layer):
+            raise InputError(
+                f"{type(layer).__name__} would have to act inside the image",
+                "put it directly around one environment, inside the wrappers that were exported",
+            )
+    if doubled:
+        names = ", ".join(type(it).__name__ for it in doubled)
+        listener.note(f"the image has {names} built in, so it runs without them")
+    return plant
 
 
 def open_task(
@@ -86,8 +97,5 @@ def open_task(
         raise InputError("env_set cannot change a live environment", "give its constructor those")
     task = live(plant_for(env, image, listener))
     if json.loads(task.json())["caveat"]:
-        raise TaskError(
-            "the environment has no time limit, so an episode may never end",
-            "wrap it in gymnasium.wrappers.TimeLimit",
-        )
+        listener.note("the environment has no TimeLimit, so each episode runs until it ends itself")
     return task

@@ -16,6 +16,7 @@ pub struct GuardedPolicy {
     layout: Layout,
     observation: Vec<f32>,
     started: Instant,
+    last_s: f64,
     /// Why the observation that disarmed it could not be read.
     unreadable: Option<String>,
 }
@@ -39,6 +40,7 @@ impl GuardedPolicy {
             layout: Layout::new(image.0.image()),
             observation: Vec::new(),
             started: Instant::now(),
+            last_s: 0.0,
             unreadable: None,
         })
     }
@@ -64,9 +66,12 @@ impl GuardedPolicy {
         now_s: Option<f64>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, was_armed) = (observation.py(), self.guarded.is_armed());
-        let read = (!observation.is_none() && !age_s.is_nan())
+        let read = (!observation.is_none() && !age_s.is_nan() && now_s.is_none_or(f64::is_finite))
             .then(|| self.layout.read(observation, None, &mut self.observation));
         let now_s = now_s.unwrap_or_else(|| self.started.elapsed().as_secs_f64());
+        // With no time to go by, the step is due, and has no reading.
+        let now_s = if now_s.is_finite() { now_s } else { self.last_s + self.period_s() };
+        self.last_s = now_s;
         // Further than that, a wrapping clock could take it for fresh.
         let sampled_us = microseconds(now_s - age_s.clamp(-2000.0, 2000.0));
         let reading = matches!(read, Some(Ok(()))).then_some((&self.observation[..], sampled_us));

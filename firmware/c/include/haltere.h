@@ -4,7 +4,8 @@
 // lengths, and returns HALTERE_OK or an error. Beyond that, each pointer must be valid for the
 // length given with it, and buffers must not overlap. An image, an interface with its strings, and
 // memory given to an init function must stay valid, and be left alone, while the handle is in use.
-// Do not copy a handle, or use one from two threads or interrupts at once.
+// Do not copy a handle, or use one from two threads or interrupts at once, except to request a
+// disarming. A callback must call nothing else on its agent.
 
 #ifndef HALTERE_H
 #define HALTERE_H
@@ -13,11 +14,26 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// The floats that hold one channel of an interface.
+#define HALTERE_CHANNEL_FLOATS (sizeof(void *) == 8 ? 27 : 17)
 // A guard's memory is this many floats for each observation, plus the next for each action.
-#define HALTERE_GUARD_FLOATS_PER_OBSERVATION 28
+#define HALTERE_GUARD_FLOATS_PER_OBSERVATION (HALTERE_CHANNEL_FLOATS + 11)
+#define HALTERE_GUARD_FLOATS_PER_ACTION (HALTERE_CHANNEL_FLOATS + 19)
 
-// See above.
-#define HALTERE_GUARD_FLOATS_PER_ACTION 36
+// Nobody drives, and the safe action holds.
+#define HALTERE_MODE_DISARMED 0
+
+// The policy drives.
+#define HALTERE_MODE_ARMED 1
+
+// Your own `control` drives, and the policy runs and is recorded.
+#define HALTERE_MODE_SHADOW 2
+
+// Your own `control` drives alone.
+#define HALTERE_MODE_MANUAL 3
+
+// Flash is written in multiples of this many bytes, at offsets that are multiples of it.
+#define HALTERE_FLASH_UNIT 32
 
 // The episode goes on, or the task has none.
 #define HALTERE_CONTINUING 0
@@ -28,13 +44,17 @@
 // The episode was cut short from outside.
 #define HALTERE_TRUNCATED 2
 
+// An image that has been verified.
+typedef struct haltere_image haltere_image;
+
 // `HALTERE_OK`, or one of the errors after it. A fixed width, whatever `-fshort-enums` says.
 typedef int32_t haltere_status;
 
-// Checks observations, limits actions, and latches faults. It starts disarmed.
+// Answers the link, keeps policies in flash, and runs the stored one. It starts disarmed.
 typedef struct {
-  uint64_t opaque[40];
-} haltere_guard;
+  uint64_t opaque[512];
+  uint32_t stop;
+} haltere_agent;
 
 // One observation or action. The fields after `high` may be left zero.
 typedef struct {
@@ -83,22 +103,86 @@ typedef struct {
   uint32_t period_us;
 } haltere_interface;
 
-// A loaded policy.
+// Your board, and what it permits. The fields after `policy_slot_bytes` may be left zero.
 typedef struct {
-  uint64_t opaque[48];
-} haltere_policy;
+  // Shown by `haltere status`. At most 64 bytes.
+  const char *name;
+  // What the robot provides and takes.
+  const haltere_interface *interface;
+  // Where the agent's flash can be read, at the start of a sector: two slots for policies, and
+  // then two for learned state. Only `erase` and `program` may change it.
+  const uint8_t *flash;
+  // The size of a sector there, or of the largest if they differ.
+  uint32_t sector_bytes;
+  // The size of each slot for policies, in whole sectors.
+  uint32_t policy_slot_bytes;
+  // The same for learned state.
+  uint32_t learned_slot_bytes;
+  // Whether `haltere arm` may arm. `haltere disarm` always works.
+  bool remote_arming;
+  // Whether to refuse to store, roll back or read out policies over the link.
+  bool no_updates;
+  // Whether to run the policy from a copy in RAM, where it fits.
+  bool weights_in_ram;
+  // How long the host may be silent before an armed robot disarms, or 0 for ever.
+  uint32_t host_timeout_us;
+  // The most nanoseconds to program a byte. With 0, flash is never written while armed.
+  uint32_t program_ns_per_byte;
+  // The nanoseconds to check a byte of an image, which is needed with that: 32 cycles on an M4F.
+  uint32_t check_ns_per_byte;
+  // To learn on the robot: for each action, the most that learning may move it. Null for no learning.
+  const float *learning_bounds;
+  // Steps of learning between saves while armed, or 0 to save only when it stops.
+  uint32_t save_every_steps;
+  // For exploration.
+  uint32_t seed;
+  // The steps that `haltere log` can show, or 0 for 32.
+  uint32_t recorded_steps;
+  // The longest message of the link, from 256, or 0 for 512. It takes three times that in memory.
+  uint32_t message_bytes;
+  // Called while all is well, and no longer once an armed loop stops stepping. There is one for
+  // all agents.
+  void (*feed_watchdog)(void);
+} haltere_agent_config;
 
-// What the sensors read for one step.
+// What the last action earned, now that it has led to this step's observation.
 typedef struct {
-  // In the interface's order.
-  const float *observation;
-  // Its length.
-  size_t observations;
-  // When its oldest value was sampled, on a microsecond clock that may wrap.
-  uint32_t sampled_us;
-  // The time now, on that clock.
-  uint32_t now_us;
-} haltere_reading;
+  // Larger is better. A step whose reward is not finite is not learned from.
+  float reward;
+  // `HALTERE_CONTINUING`, `HALTERE_TERMINATED` or `HALTERE_TRUNCATED`.
+  uint32_t outcome;
+} haltere_feedback;
+
+// Your drivers. Each gets `context`, and only `erase` may block. Those from `cycles` on may be null.
+typedef struct {
+  // Anything of yours.
+  void *context;
+  // The next byte of the link, or -1 if none has arrived. Buffer at least one message.
+  int32_t (*read)(void *context);
+  // Sends as many of the bytes as it can now, and returns how many.
+  size_t (*write)(void *context, const uint8_t *bytes, size_t count);
+  // Erases whole sectors to 0xFF, from `offset` bytes after `haltere_agent_config.flash`. It is
+  // called only while disarmed. Feed your watchdog in it, and flush any data cache after it.
+  bool (*erase)(void *context, uint32_t offset, uint32_t count);
+  // Programs erased flash, likewise. `bytes` may have any alignment.
+  bool (*program)(void *context, uint32_t offset, const uint8_t *bytes, uint32_t count);
+  // Microseconds, on a counter that runs freely and wraps at 2^32.
+  uint32_t (*now_us)(void *context);
+  // Fills `observation` in the interface's order, or returns false if a sensor has failed.
+  // `sampled_us` holds the time now: change it if a value is older.
+  bool (*sense)(void *context, float *observation, uint32_t *sampled_us);
+  // Commands the actuators, in the interface's order.
+  void (*actuate)(void *context, const float *action);
+  // The core's cycle counter, for `haltere status`.
+  uint32_t (*cycles)(void *context);
+  // Your own controller, for shadow and manual mode: drive the actuators, and write what you
+  // commanded to `action`.
+  void (*control)(void *context, const float *observation, float *action);
+  // For learning: writes what the last action earned, or returns false if that is not known.
+  bool (*feedback)(void *context, const float *observation, haltere_feedback *feedback);
+  // Hears of the policy that is about to drive, to read its constants. `image` lasts for the call.
+  void (*configure)(void *context, const haltere_image *image);
+} haltere_callbacks;
 
 // Counts since the guard was initialised.
 typedef struct {
@@ -114,18 +198,77 @@ typedef struct {
   uint32_t worst_jitter_us;
 } haltere_statistics;
 
+// What an agent is doing.
+typedef struct {
+  // One of `HALTERE_MODE_`.
+  uint32_t mode;
+  // What stopped the policy since it was last armed, or `HALTERE_OK`.
+  haltere_status fault;
+  // Whether a policy is stored.
+  bool has_policy;
+  // Its checksum.
+  uint32_t policy_id;
+  // Its loop's counts.
+  haltere_statistics statistics;
+} haltere_agent_state;
+
+// A loaded policy.
+typedef struct {
+  uint64_t opaque[48];
+} haltere_policy;
+
+// Some of an image's text. It has no terminating zero: print it with `%.*s`.
+typedef struct {
+  // UTF-8.
+  const char *start;
+  // In bytes.
+  size_t length;
+} haltere_text;
+
+// One of a policy's observations or actions.
+typedef struct {
+  // Its name.
+  haltere_text name;
+  // Empty if there is none.
+  haltere_text unit;
+  // The least valid value, or `-INFINITY`.
+  float low;
+  // The greatest valid value, or `INFINITY`.
+  float high;
+  // Whether it takes whole numbers only.
+  bool discrete;
+} haltere_channel_info;
+
+// What a channel's integers mean: `value = integer * step + offset`.
+typedef struct {
+  // The value of one.
+  float step;
+  // The value of zero.
+  float offset;
+} haltere_scale;
+
+// Checks observations, limits actions, and latches faults. It starts disarmed.
+typedef struct {
+  size_t opaque[80];
+  uint32_t stop;
+} haltere_guard;
+
+// What the sensors read for one step.
+typedef struct {
+  // In the interface's order.
+  const float *observation;
+  // Its length.
+  size_t observations;
+  // When its oldest value was sampled, on a microsecond clock that may wrap.
+  uint32_t sampled_us;
+  // The time now, on that clock.
+  uint32_t now_us;
+} haltere_reading;
+
 // Learns a bounded correction to a policy, and uses it only while the evidence favours it.
 typedef struct {
   uint64_t opaque[256];
 } haltere_learner;
-
-// What the last action earned, now that it has led to this step's observation.
-typedef struct {
-  // Larger is better. A step whose reward is not finite is not learned from.
-  float reward;
-  // `HALTERE_CONTINUING`, `HALTERE_TERMINATED` or `HALTERE_TRUNCATED`.
-  uint32_t outcome;
-} haltere_feedback;
 
 // How far a learner has come.
 typedef struct {
@@ -178,7 +321,7 @@ typedef struct {
 // The image has another format version than this library reads.
 #define HALTERE_IMAGE_VERSION 8
 
-// The image needs features that this library was built without.
+// The image needs a part that this library was built without. `haltere_missing_part` names it.
 #define HALTERE_MISSING_FEATURES 9
 
 // The policy failed its self-test.
@@ -241,9 +384,120 @@ typedef struct {
 // The quantized policy keeps meeting values beyond its calibration.
 #define HALTERE_SATURATED 29
 
+// The image has no channel or constant of that name or index.
+#define HALTERE_NOT_FOUND 30
+
+// The policy is not quantised, or its observation does not go straight to an integer layer.
+#define HALTERE_NO_INTEGER_INTERFACE 31
+
+// The slots are not whole sectors, in multiples of `HALTERE_FLASH_UNIT`.
+#define HALTERE_BAD_SLOTS 32
+
+// Erasing or programming failed, or read back wrong.
+#define HALTERE_FLASH_FAILED 33
+
+// The image or the learned state does not fit its slot.
+#define HALTERE_SLOT_TOO_SMALL 34
+
+// The agent has no policy.
+#define HALTERE_NO_POLICY 35
+
+// That cannot be done until the agent is disarmed.
+#define HALTERE_ARMED 36
+
+// Shadow and manual mode need the `control` callback.
+#define HALTERE_NO_CONTROLLER 37
+
+// `sense` returned false.
+#define HALTERE_SENSOR_FAILED 38
+
+// The host was silent for `host_timeout_us`.
+#define HALTERE_HOST_SILENT 39
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+// Reads the slots, and commands the safe action: the interface's, or else the stored policy's.
+//
+// `memory` holds the link's buffer, the loop's record, and then the policy's scratch and the learner.
+// `haltere status` shows what is left for those two.
+haltere_status haltere_agent_init(haltere_agent *agent,
+                                  const haltere_agent_config *config,
+                                  const haltere_callbacks *callbacks,
+                                  float *memory,
+                                  size_t memory_floats);
+
+// Runs a control step if one is due, then gives the link a turn. Call it in a loop.
+//
+// `idle_us` may be null. It gets the time that you may sleep for, unless a byte arrives first.
+haltere_status haltere_agent_poll(haltere_agent *agent, uint32_t *idle_us);
+
+// Enters one of `HALTERE_MODE_`. Leaving `HALTERE_MODE_DISARMED` first erases spare flash, which can
+// take seconds.
+haltere_status haltere_agent_set_mode(haltere_agent *agent,
+                                      uint32_t mode);
+
+// Disarms from an interrupt or another thread. No call of `actuate` then begins until the one with
+// the safe action, in the poll under way or else the next.
+haltere_status haltere_agent_request_disarm(haltere_agent *agent);
+
+// Stores an image as `haltere flash` would, for a policy that ships inside the firmware. It
+// replaces what was flashed, so call it only if `has_policy` is false.
+haltere_status haltere_agent_store(haltere_agent *agent, const uint8_t *image, size_t image_bytes);
+
+// Reads what it is doing.
+haltere_status haltere_agent_read_state(haltere_agent *agent, haltere_agent_state *state);
+
+// A loaded policy's image, for as long as it is loaded. Null if it is not.
+const haltere_image *haltere_policy_image(haltere_policy *policy);
+
+// After `HALTERE_MISSING_FEATURES`, the name of a part that the image needs and this library lacks,
+// such as `"i16"`. Empty if there is none.
+const char *haltere_missing_part(const uint8_t *image, size_t image_bytes);
+
+// Describes an observation.
+haltere_status haltere_image_observation(const haltere_image *image,
+                                         size_t index,
+                                         haltere_channel_info *info);
+
+// Describes an action.
+haltere_status haltere_image_action(const haltere_image *image,
+                                    size_t index,
+                                    haltere_channel_info *info);
+
+// Where `haltere_policy_step` reads the observation of this name.
+haltere_status haltere_image_observation_index(const haltere_image *image,
+                                               const char *name,
+                                               size_t *index);
+
+// Where `haltere_policy_step` writes the action of this name.
+haltere_status haltere_image_action_index(const haltere_image *image,
+                                          const char *name,
+                                          size_t *index);
+
+// What an observation's `int16_t` means to `haltere_policy_step_integer`.
+haltere_status haltere_image_observation_scale(const haltere_image *image,
+                                               size_t index,
+                                               haltere_scale *scale);
+
+// What an action's `int32_t` means. A choice is its index.
+haltere_status haltere_image_action_scale(const haltere_image *image,
+                                          size_t index,
+                                          haltere_scale *scale);
+
+// What a constant of the policy's spec, such as `"kp"`, holds for the named action. If it has none
+// for that, `value` is untouched.
+haltere_status haltere_image_constant_for(const haltere_image *image,
+                                          const char *name,
+                                          const char *action,
+                                          float *value);
+
+// Points `values` at all `count` numbers of a constant, in the image.
+haltere_status haltere_image_constant(const haltere_image *image,
+                                      const char *name,
+                                      const float **values,
+                                      size_t *count);
 
 // Makes a disarmed guard for the firmware's interface.
 haltere_status haltere_guard_init(haltere_guard *guard,
@@ -258,6 +512,10 @@ haltere_status haltere_guard_arm(haltere_guard *guard, haltere_policy *policy);
 
 // Makes every step give the safe action, until the guard is armed again.
 haltere_status haltere_guard_disarm(haltere_guard *guard);
+
+// Disarms from an interrupt or another thread. The step under way, or else the next, gives the safe
+// action. Cut the actuators yourself if that is not soon enough.
+haltere_status haltere_guard_request_disarm(haltere_guard *guard);
 
 // One guarded step. Call it once a period, and send `action` to the actuators.
 //
@@ -336,19 +594,14 @@ haltere_status haltere_policy_step(haltere_policy *policy,
                                    size_t actions,
                                    bool *saturated);
 
-// What a constant of the policy's spec, such as `"kp"`, holds for the named action.
-//
-// `HALTERE_BAD_ARGUMENT` if it has none for that, and `value` is then untouched.
-haltere_status haltere_policy_constant_for(haltere_policy *policy,
-                                           const char *name,
-                                           const char *action,
-                                           float *value);
-
-// Points `values` at all `count` numbers of a constant, in the image.
-haltere_status haltere_policy_constant(haltere_policy *policy,
-                                       const char *name,
-                                       const float **values,
-                                       size_t *count);
+// As `haltere_policy_step`, in the units of `haltere_image_observation_scale` and
+// `haltere_image_action_scale`. A quantized policy's layers then use no floating point.
+haltere_status haltere_policy_step_integer(haltere_policy *policy,
+                                           const int16_t *observation,
+                                           size_t observations,
+                                           int32_t *action,
+                                           size_t actions,
+                                           bool *saturated);
 
 // Clears recurrent state, as when an episode starts.
 haltere_status haltere_policy_reset(haltere_policy *policy);

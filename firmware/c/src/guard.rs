@@ -3,34 +3,39 @@
 use haltere_control::{Actor, Clock, ControlLoop, Feedback, Mode, Robot, memory_len};
 use haltere_runtime::{Channel, Interface};
 
-use crate::interface::{CHANNEL_LEN, haltere_interface};
+use crate::interface::haltere_interface;
 use crate::pointer::{Handle, give, input, one, output};
 use crate::policy::haltere_policy;
 use crate::status::*;
+use crate::stop::Stop;
 
-/// A guard's memory is this many floats for each observation, plus the next for each action.
-pub const HALTERE_GUARD_FLOATS_PER_OBSERVATION: usize = 28;
-/// See above.
-pub const HALTERE_GUARD_FLOATS_PER_ACTION: usize = 36;
+/// The loop's floats for each observation and each action, which `HALTERE_GUARD_FLOATS` counts on.
+const FLOATS_EACH: [usize; 2] = [11, 19];
 
 const _: () = {
     let (one, period_us) = (&[Channel::unbounded("")], None);
     let observation = memory_len(&Interface { observations: one, actions: &[], period_us }, 1);
     let action = memory_len(&Interface { observations: &[], actions: one, period_us }, 1);
-    assert!(HALTERE_GUARD_FLOATS_PER_OBSERVATION == CHANNEL_LEN + observation);
-    assert!(HALTERE_GUARD_FLOATS_PER_ACTION == CHANNEL_LEN + action);
+    assert!(FLOATS_EACH[0] == observation && FLOATS_EACH[1] == action);
 };
 
 /// Checks observations, limits actions, and latches faults. It starts disarmed.
 #[repr(C)]
 pub struct haltere_guard {
-    opaque: [u64; 40],
+    opaque: [usize; 80],
+    stop: u32,
+}
+
+unsafe fn stop(guard: *mut haltere_guard) -> Result<Stop> {
+    // SAFETY: the caller's promise.
+    unsafe { Stop::of(guard, haltere_guard::ROOM) }
 }
 
 pub(crate) type Loop = ControlLoop<'static, Caller, Told>;
 
 impl Handle for haltere_guard {
     type Value = Loop;
+    const ROOM: usize = core::mem::offset_of!(Self, stop);
 }
 
 /// What the sensors read for one step.
@@ -59,6 +64,18 @@ pub struct haltere_statistics {
     pub saturated_steps: u32,
     /// The furthest that the time between two steps was from the period.
     pub worst_jitter_us: u32,
+}
+
+impl From<haltere_control::Statistics> for haltere_statistics {
+    fn from(counts: haltere_control::Statistics) -> Self {
+        Self {
+            steps: counts.steps,
+            missed_deadlines: counts.missed_deadlines,
+            faults: counts.faults,
+            saturated_steps: counts.saturated_steps,
+            worst_jitter_us: counts.worst_jitter_us,
+        }
+    }
 }
 
 /// The robot, as far as the loop can see it. Its buffers are set only during a call.
@@ -108,9 +125,9 @@ pub(crate) unsafe fn step<A: Actor>(
     actions: usize,
 ) -> Result {
     // SAFETY: the header's rules. The buffers are let go of before this returns.
-    let (control, action, reading) = unsafe {
+    let (control, stop, action, reading) = unsafe {
         let reading = one(reading).and_then(|it| Ok((it, input(it.observation, it.observations)?)));
-        (haltere_guard::value(guard)?, output(action, actions), reading)
+        (haltere_guard::value(guard)?, stop(guard)?, output(action, actions), reading)
     };
     let fits = actions == control.robot().interface.actions.len();
     let action = action.and_then(|action| fits.then_some(action).ok_or(HALTERE_WRONG_LENGTH));
@@ -121,7 +138,11 @@ pub(crate) unsafe fn step<A: Actor>(
         (caller.observation, caller.sampled_us, caller.feedback) =
             (observation, reading.sampled_us, feedback);
         control.clock_mut().0 = reading.now_us;
-        if !control.tick(actor) {
+        let stepped = control.tick(actor);
+        // After the step, so that a request made during it replaces its action.
+        if stop.take() {
+            control.disarm();
+        } else if !stepped {
             let (action, record) =
                 (core::mem::take(&mut control.robot_mut().action), control.record());
             let last = record.get(record.len().wrapping_sub(1)).unwrap_or_default();
@@ -159,6 +180,7 @@ pub unsafe extern "C" fn haltere_guard_init(
                 feedback: None,
                 action: &mut [],
             };
+            stop(guard)?.take();
             ControlLoop::new(caller, Told(0), memory).map_err(of_arming)
         })
     })
@@ -174,7 +196,11 @@ pub unsafe extern "C" fn haltere_guard_arm(
 ) -> haltere_status {
     // SAFETY: the header's rules.
     status(|| unsafe {
-        haltere_guard::value(guard)?.arm(haltere_policy::value(policy)?).map_err(of_arming)
+        let control = haltere_guard::value(guard)?;
+        if stop(guard)?.take() {
+            control.disarm();
+        }
+        control.arm(haltere_policy::value(policy)?).map_err(of_arming)
     })
 }
 
@@ -183,6 +209,14 @@ pub unsafe extern "C" fn haltere_guard_arm(
 pub unsafe extern "C" fn haltere_guard_disarm(guard: *mut haltere_guard) -> haltere_status {
     // SAFETY: the header's rules.
     status(|| unsafe { haltere_guard::value(guard) }.map(Loop::disarm))
+}
+
+/// Disarms from an interrupt or another thread. The step under way, or else the next, gives the safe
+/// action. Cut the actuators yourself if that is not soon enough.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn haltere_guard_request_disarm(guard: *mut haltere_guard) -> haltere_status {
+    // SAFETY: the header's rules.
+    status(|| unsafe { stop(guard) }.map(Stop::request))
 }
 
 /// One guarded step. Call it once a period, and send `action` to the actuators.
@@ -209,15 +243,5 @@ pub unsafe extern "C" fn haltere_guard_statistics(
     statistics: *mut haltere_statistics,
 ) -> haltere_status {
     // SAFETY: the header's rules.
-    status(|| unsafe {
-        let counts = haltere_guard::value(guard)?.statistics();
-        let counts = haltere_statistics {
-            steps: counts.steps,
-            missed_deadlines: counts.missed_deadlines,
-            faults: counts.faults,
-            saturated_steps: counts.saturated_steps,
-            worst_jitter_us: counts.worst_jitter_us,
-        };
-        give(statistics, counts)
-    })
+    status(|| unsafe { give(statistics, haltere_guard::value(guard)?.statistics().into()) })
 }

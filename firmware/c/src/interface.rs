@@ -57,9 +57,9 @@ pub struct haltere_interface {
     pub period_us: u32,
 }
 
-/// The floats that hold one converted channel.
-pub(crate) const CHANNEL_LEN: usize = 17;
-const _: () = assert!(size_of::<Channel>() <= 4 * CHANNEL_LEN && align_of::<Channel>() <= 4);
+/// The floats that hold one converted channel, with one to align it. `cbindgen.toml` tells C the same.
+const CHANNEL_LEN: usize = if size_of::<usize>() == 8 { 27 } else { 17 };
+const _: () = assert!(size_of::<Channel>() + align_of::<Channel>() - 4 <= 4 * CHANNEL_LEN);
 
 pub(crate) unsafe fn text(pointer: *const c_char) -> Result<&'static str> {
     // SAFETY: the header's rules.
@@ -74,7 +74,10 @@ unsafe fn convert(
     memory: &mut &'static mut [f32],
 ) -> Result<&'static [Channel<'static>]> {
     let room = memory.split_off_mut(..count.saturating_mul(CHANNEL_LEN));
-    let room = room.ok_or(HALTERE_BUFFER_TOO_SMALL)?.as_mut_ptr().cast::<MaybeUninit<Channel>>();
+    let room = room.ok_or(HALTERE_BUFFER_TOO_SMALL)?.as_mut_ptr();
+    let room = room
+        .map_addr(|at| at.next_multiple_of(align_of::<Channel>()))
+        .cast::<MaybeUninit<Channel>>();
     // SAFETY: the header's rules; `room` is long and aligned enough, and each slot gets written.
     unsafe {
         for (index, channel) in input(channels, count)?.iter().enumerate() {

@@ -137,7 +137,7 @@ pub unsafe extern "C" fn haltere_learner_step(
     })
 }
 
-fn convert(feedback: &haltere_feedback) -> Result<Feedback> {
+pub(crate) fn convert(feedback: &haltere_feedback) -> Result<Feedback> {
     let outcome = match feedback.outcome {
         HALTERE_CONTINUING => Outcome::Continuing,
         HALTERE_TERMINATED => Outcome::Terminated,

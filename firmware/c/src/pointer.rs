@@ -5,7 +5,7 @@ use core::slice;
 
 use crate::status::*;
 
-fn check<T>(pointer: *const T, len: usize) -> Result {
+pub fn check<T>(pointer: *const T, len: usize) -> Result {
     if pointer.is_null() {
         Err(HALTERE_NULL_POINTER)
     } else if !pointer.is_aligned() {
@@ -67,10 +67,12 @@ impl<T> Slot<T> {
 /// Opaque storage, declared in C, for a Rust value.
 pub trait Handle: Sized {
     type Value;
+    /// The bytes at its start that hold the value.
+    const ROOM: usize = size_of::<Self>();
 
     unsafe fn slot<'a>(handle: *mut Self) -> Result<&'a mut Slot<Self::Value>> {
         const {
-            assert!(size_of::<Slot<Self::Value>>() <= size_of::<Self>());
+            assert!(size_of::<Slot<Self::Value>>() <= Self::ROOM);
             assert!(align_of::<Slot<Self::Value>>() <= align_of::<Self>());
         }
         // SAFETY: checked, the slot fits, and any bytes are a valid slot.

@@ -1,10 +1,7 @@
 //! Loading and stepping.
 
-use core::ffi::c_char;
-
 use haltere_runtime::{Image, Policy, Range};
 
-use crate::interface::text;
 use crate::pointer::{Handle, give, input, output};
 use crate::status::*;
 
@@ -92,36 +89,23 @@ pub unsafe extern "C" fn haltere_policy_step(
     })
 }
 
-/// What a constant of the policy's spec, such as `"kp"`, holds for the named action.
-///
-/// `HALTERE_BAD_ARGUMENT` if it has none for that, and `value` is then untouched.
+/// As `haltere_policy_step`, in the units of `haltere_image_observation_scale` and
+/// `haltere_image_action_scale`. A quantized policy's layers then use no floating point.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn haltere_policy_constant_for(
+pub unsafe extern "C" fn haltere_policy_step_integer(
     policy: *mut haltere_policy,
-    name: *const c_char,
-    action: *const c_char,
-    value: *mut f32,
+    observation: *const i16,
+    observations: usize,
+    action: *mut i32,
+    actions: usize,
+    saturated: *mut bool,
 ) -> haltere_status {
     // SAFETY: the header's rules.
     status(|| unsafe {
-        let found = haltere_policy::value(policy)?.image().constant_for(text(name)?, text(action)?);
-        give(value, found.ok_or(HALTERE_BAD_ARGUMENT)?)
-    })
-}
-
-/// Points `values` at all `count` numbers of a constant, in the image.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn haltere_policy_constant(
-    policy: *mut haltere_policy,
-    name: *const c_char,
-    values: *mut *const f32,
-    count: *mut usize,
-) -> haltere_status {
-    // SAFETY: the header's rules.
-    status(|| unsafe {
-        let found = haltere_policy::value(policy)?.image().constant(text(name)?);
-        let found = found.ok_or(HALTERE_BAD_ARGUMENT)?;
-        give(count, found.len()).and(give(values, found.as_ptr()))
+        let (observation, action) = (input(observation, observations)?, output(action, actions)?);
+        let policy = haltere_policy::value(policy)?;
+        let range = policy.step_integer(observation, action).map_err(of_step)?;
+        give(saturated, range == Range::Saturated).or(Ok(()))
     })
 }
 

@@ -2,6 +2,8 @@
 
 use core::ffi::{CStr, c_char};
 
+use haltere_agent::storage::StorageError;
+use haltere_agent::{Refusal, learning};
 use haltere_control::{ArmError, Fault};
 use haltere_runtime::{Fault as PolicyFault, LoadError};
 
@@ -26,7 +28,7 @@ pub const HALTERE_BAD_ARGUMENT: haltere_status = 6;
 pub const HALTERE_BAD_IMAGE: haltere_status = 7;
 /// The image has another format version than this library reads.
 pub const HALTERE_IMAGE_VERSION: haltere_status = 8;
-/// The image needs features that this library was built without.
+/// The image needs a part that this library was built without. `haltere_missing_part` names it.
 pub const HALTERE_MISSING_FEATURES: haltere_status = 9;
 /// The policy failed its self-test.
 pub const HALTERE_SELF_TEST: haltere_status = 10;
@@ -68,6 +70,26 @@ pub const HALTERE_CLOCK_STOPPED: haltere_status = 27;
 pub const HALTERE_FROZEN_OBSERVATION: haltere_status = 28;
 /// The quantized policy keeps meeting values beyond its calibration.
 pub const HALTERE_SATURATED: haltere_status = 29;
+/// The image has no channel or constant of that name or index.
+pub const HALTERE_NOT_FOUND: haltere_status = 30;
+/// The policy is not quantised, or its observation does not go straight to an integer layer.
+pub const HALTERE_NO_INTEGER_INTERFACE: haltere_status = 31;
+/// The slots are not whole sectors, in multiples of `HALTERE_FLASH_UNIT`.
+pub const HALTERE_BAD_SLOTS: haltere_status = 32;
+/// Erasing or programming failed, or read back wrong.
+pub const HALTERE_FLASH_FAILED: haltere_status = 33;
+/// The image or the learned state does not fit its slot.
+pub const HALTERE_SLOT_TOO_SMALL: haltere_status = 34;
+/// The agent has no policy.
+pub const HALTERE_NO_POLICY: haltere_status = 35;
+/// That cannot be done until the agent is disarmed.
+pub const HALTERE_ARMED: haltere_status = 36;
+/// Shadow and manual mode need the `control` callback.
+pub const HALTERE_NO_CONTROLLER: haltere_status = 37;
+/// `sense` returned false.
+pub const HALTERE_SENSOR_FAILED: haltere_status = 38;
+/// The host was silent for `host_timeout_us`.
+pub const HALTERE_HOST_SILENT: haltere_status = 39;
 
 /// A short description of a status. Never null.
 #[unsafe(no_mangle)]
@@ -103,6 +125,16 @@ pub extern "C" fn haltere_status_text(status: haltere_status) -> *const c_char {
         HALTERE_CLOCK_STOPPED => c"clock stopped",
         HALTERE_FROZEN_OBSERVATION => c"frozen observation",
         HALTERE_SATURATED => c"saturated",
+        HALTERE_NOT_FOUND => c"not found",
+        HALTERE_NO_INTEGER_INTERFACE => c"no integer interface",
+        HALTERE_BAD_SLOTS => c"bad slots",
+        HALTERE_FLASH_FAILED => c"flash failed",
+        HALTERE_SLOT_TOO_SMALL => c"slot too small",
+        HALTERE_NO_POLICY => c"no policy",
+        HALTERE_ARMED => c"armed",
+        HALTERE_NO_CONTROLLER => c"no controller",
+        HALTERE_SENSOR_FAILED => c"sensor failed",
+        HALTERE_HOST_SILENT => c"host silent",
         _ => c"unknown status",
     };
     text.as_ptr()
@@ -134,6 +166,7 @@ pub fn of_step(fault: PolicyFault) -> haltere_status {
         }
         PolicyFault::NonFiniteObservation { .. } => HALTERE_NON_FINITE_OBSERVATION,
         PolicyFault::NonFiniteAction { .. } => HALTERE_NON_FINITE_ACTION,
+        PolicyFault::NoIntegerInterface => HALTERE_NO_INTEGER_INTERFACE,
         _ => HALTERE_POLICY_FAULT,
     }
 }
@@ -144,6 +177,7 @@ pub fn of_arming(error: ArmError) -> haltere_status {
         ArmError::NoSafeAction { .. } => HALTERE_NO_SAFE_ACTION,
         ArmError::NoPeriod => HALTERE_NO_PERIOD,
         ArmError::Mismatch(_) => HALTERE_MISMATCH,
+        ArmError::NothingToShadow => HALTERE_NO_CONTROLLER,
         _ => HALTERE_BAD_LIMITS,
     }
 }
@@ -158,7 +192,7 @@ pub fn of_fault(fault: Fault) -> haltere_status {
         Fault::ClockStopped => HALTERE_CLOCK_STOPPED,
         Fault::FrozenObservation { .. } => HALTERE_FROZEN_OBSERVATION,
         Fault::Saturated => HALTERE_SATURATED,
-        Fault::HostSilent => HALTERE_DISARMED,
+        Fault::HostSilent => HALTERE_HOST_SILENT,
         Fault::NonFiniteObservation { .. } => HALTERE_NON_FINITE_OBSERVATION,
         Fault::ObservationOutOfRange { .. } => HALTERE_OBSERVATION_OUT_OF_RANGE,
         Fault::NonFiniteAction { .. } => HALTERE_NON_FINITE_ACTION,
@@ -167,6 +201,21 @@ pub fn of_fault(fault: Fault) -> haltere_status {
         Fault::OtherLearner => HALTERE_CANNOT_LEARN,
         Fault::NoPolicy => HALTERE_NOT_INITIALISED,
         Fault::Policy(fault) => of_step(fault),
+    }
+}
+
+pub fn of_refusal(refusal: Refusal) -> haltere_status {
+    match refusal {
+        Refusal::Load(error) => of_load(error),
+        Refusal::Arm(error) => of_arming(error),
+        Refusal::Storage(StorageError::Layout) => HALTERE_BAD_SLOTS,
+        Refusal::Storage(StorageError::TooLarge { .. }) => HALTERE_SLOT_TOO_SMALL,
+        Refusal::Storage(_) => HALTERE_FLASH_FAILED,
+        Refusal::Learning(learning::Refusal::Learner(error)) => of_learner(error),
+        Refusal::Learning(_) | Refusal::TooLittleMemory { .. } => HALTERE_BUFFER_TOO_SMALL,
+        Refusal::NoPolicy => HALTERE_NO_POLICY,
+        Refusal::Armed => HALTERE_ARMED,
+        _ => HALTERE_BAD_ARGUMENT,
     }
 }
 

@@ -149,7 +149,7 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
 
     /// Runs and records `actor` while [`Robot::control`] drives.
     pub fn shadow(&mut self, actor: &mut impl Actor) -> Result<(), ArmError> {
-        if !R::HAS_CONTROLLER {
+        if !self.robot.has_controller() {
             return Err(ArmError::NothingToShadow);
         }
         self.start(Mode::Shadow, actor)
@@ -157,7 +157,7 @@ impl<'m, R: Robot, C: Clock> ControlLoop<'m, R, C> {
 
     /// Stops the policy and leaves [`Robot::control`] driving. Keeps the fault and the record.
     pub fn manual(&mut self) -> Result<(), ArmError> {
-        if !R::HAS_CONTROLLER {
+        if !self.robot.has_controller() {
             return Err(ArmError::NothingToShadow);
         }
         self.mode = Mode::Manual;

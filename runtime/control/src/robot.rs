@@ -10,6 +10,11 @@ pub trait Robot {
     /// Whether [`control`](Self::control) is written, so that a policy can shadow it.
     const HAS_CONTROLLER: bool = false;
 
+    /// The same, for a robot that knows only once it runs.
+    fn has_controller(&self) -> bool {
+        Self::HAS_CONTROLLER
+    }
+
     /// Names, ranges, limits and safe values. A policy with other names or another period is refused.
     /// One with these names in another order is given its own.
     fn interface(&self) -> Interface<'static>;

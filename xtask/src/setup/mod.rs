@@ -14,13 +14,14 @@ use xshell::{Shell, cmd};
 
 use haltere_libtorch::cache;
 pub use python::PYTHON;
+pub use targets::ARM_LINUX;
 
 /// Something that the project needs and cargo does not provide.
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Part {
     /// Rust's bare-metal targets.
     Targets,
-    /// A compiler and emulator for Linux on Arm, to test the vector kernels.
+    /// A compiler and emulator for Linux on Arm, for its C library and to test the vector kernels.
     ArmLinux,
     /// QEMU for Arm and RISC-V.
     Qemu,

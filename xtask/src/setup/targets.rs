@@ -11,9 +11,9 @@ use crate::firmware::M33;
 /// For the test of the NEON kernels.
 pub const ARM_LINUX: &[&str] = &["aarch64-unknown-linux-gnu"];
 
-/// The boards', and one more that the kernels are tested on.
+/// The boards', and the C library's others.
 pub fn bare_metal() -> Vec<&'static str> {
-    haltere_boards::BOARDS.iter().map(|board| board.target).chain([M33]).collect()
+    haltere_boards::BOARDS.iter().map(|board| board.target).chain([M33, "thumbv7em-none-eabi"]).collect()
 }
 
 /// Installs each of `targets` that the toolchain lacks. One that rustup cannot fetch is built into

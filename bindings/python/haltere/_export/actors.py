@@ -56,11 +56,6 @@ class StableBaselines(Actor):
                 "export a module that reads the mask from its input",
             )
 
-    def was_normalised(self) -> bool:
-        """Only under VecNormalize does an on-policy model keep this. A saved one has it too."""
-        is_on_policy = hasattr(self.model, "rollout_buffer")
-        return is_on_policy and self.model._last_original_obs is not None
-
     def act(self, observation: Any, memory: Memory) -> Any:
         policy, observation = self.network, batch(observation)
         if self.is_recurrent:

@@ -10,32 +10,19 @@ import gymnasium as gym
 import numpy as np
 
 from .._errors import ExportError
-from .._wrappers import inner_of, layers, name_of
+from .._wrappers import PASSIVE, inner_of, is_passive, layers, name_of, twin_of
 from .steps import ON_ACTIONS, ON_OBSERVATIONS
 from .values import each, leaves
 
-# These change neither observations nor actions.
-PASSIVE = {
-    *("TimeLimit", "OrderEnforcing", "PassiveEnvChecker", "Autoreset", "RecordEpisodeStatistics"),
-    *("RecordVideo", "RenderCollection", "HumanRendering"),
-    *("ClipReward", "TransformReward", "NormalizeReward"),
-    *("Monitor", "VecMonitor", "VecCheckNan", "VecVideoRecorder", "DummyVecEnv", "SyncVectorEnv"),
-}
 # What stepping changes in place.
 WORKING_STATE = ("stacked_obs", "obs_queue", "returns")
-
-
-def is_passive(wrapper: Any) -> bool:
-    kind = type(wrapper)
-    only_rewards = kind.step is gym.RewardWrapper.step and kind.reset is gym.Wrapper.reset
-    return only_rewards or name_of(wrapper) in PASSIVE
 
 
 def unknown(name: str) -> ExportError:
     return ExportError(
         f"the wrapper {name} is not one that haltere can build into an image",
-        f"if it changes neither observations nor actions, export without it. If the firmware does "
-        f"what it and all inside it do, pass plant_wrappers=[{name}]",
+        f"if it changes neither observations nor actions, export without it. If it is part of the "
+        f"plant, as all inside it must then be, pass plant_wrappers=[{name}]",
     )
 
 
@@ -44,13 +31,17 @@ class Chain:
 
     def __init__(self, env: Any, plant_wrappers: tuple[type, ...]) -> None:
         self.wrappers: list[Any] = []
+        self.limits: list[int] = []
         for self.plant in layers(env):
             if isinstance(self.plant, plant_wrappers) or inner_of(self.plant) is None:
                 break
             if name_of(self.plant) in ON_OBSERVATIONS | ON_ACTIONS:
                 self.wrappers.insert(0, self.plant)
+            elif name_of(self.plant) == "TimeLimit":
+                self.limits.append(self.plant._max_episode_steps)
             elif not is_passive(self.plant):
                 raise unknown(type(self.plant).__name__)
+        self.outermost = type(self.plant).__name__ if inner_of(self.plant) else None
         if hasattr(self.plant, "env_method"):
             self.plant = FirstOfVecEnv(self.plant, {kind.__name__ for kind in plant_wrappers})
         elif hasattr(self.plant, "num_envs") or not hasattr(self.plant, "observation_space"):
@@ -67,9 +58,8 @@ class Chain:
         """Copies of the wrappers around `plant`, with their statistics frozen."""
         env = plant
         for wrapper in self.wrappers:
-            twin = object.__new__(type(wrapper))
+            twin = twin_of(wrapper)
             state = vars(twin)
-            state |= vars(wrapper)
             state |= {key: copy.deepcopy(state[key]) for key in WORKING_STATE if key in state}
             state |= {"training": False, "_update_running_mean": False}
             if "venv" not in state:

@@ -9,14 +9,18 @@ import io
 import sys
 import warnings
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
 import torch
 
 from .._errors import ExportError, HaltereError
+from .._progress import Listener
 
 OPSET = 17
+# Their branches are on shapes.
+LIBRARIES = {"torch", "stable_baselines3", "sb3_contrib", "rsl_rl", "gymnasium", "_export"}
 
 
 class Memory:
@@ -60,13 +64,13 @@ def frozen(module: Any) -> Any:
 
 
 def trace(
-    network: Any, act: Callable[[Any, Memory], Any], width: int
+    network: Any, act: Callable[[Any, Memory], Any], width: int, listener: Listener
 ) -> tuple[bytes, dict[str, Any]]:
     """Return the ONNX file of `act`, and the spec that names its action and pairs its state."""
     step, file, observation = Step(network, act), io.BytesIO(), torch.zeros(width)
     try:
-        with torch.no_grad(), warnings.catch_warnings(), without_onnx():
-            warnings.simplefilter("ignore")
+        with torch.no_grad(), warnings.catch_warnings(record=True) as caught, without_onnx():
+            warnings.simplefilter("always")
             state = [torch.zeros_like(it) for it in step(observation)[1:]]
             pairs = {f"state_{index}": f"next_state_{index}" for index in range(len(state))}
             # The newer exporter fails on Stable-Baselines3's policies, and takes ten times as long.
@@ -83,7 +87,16 @@ def trace(
         raise
     except Exception as error:
         problem = f"PyTorch cannot trace the model on an observation of {width} numbers: {error}"
-        raise ExportError(problem, "give a module its input as `example`") from error
+        hint = (
+            "it takes plain float32 modules, not compiled; `example` gives one's input, as tensors"
+        )
+        raise ExportError(problem, hint) from error
+    for place in dict.fromkeys(
+        f"{it.filename}:{it.lineno}"
+        for it in caught
+        if "a Python boolean" in str(it.message) and LIBRARIES.isdisjoint(Path(it.filename).parts)
+    ):
+        listener.note(f"the image keeps one side of the branch at {place}; torch.where keeps both")
     return file.getvalue(), {"output": "action", "state": pairs}
 
 

@@ -12,8 +12,9 @@ from .. import _native, _tasks
 from .._errors import ExportError, InputError
 from .._native import Image, Policy, Spec
 from .._progress import Listener
+from .._wrappers import say_built_in
 from . import steps, values
-from .actors import Actor, RslRl, StableBaselines, first_width
+from .actors import Actor, RslRl, first_width
 from .check import Record, compare
 from .graph import Memory, trace
 
@@ -49,6 +50,7 @@ class Job:
         if env is None and not self.actor.is_whole:
             return self.of_network({}, Spec({}), recorded)
 
+        from . import trained_behind
         from .chain import Chain, Spaces
 
         if isinstance(env, str):
@@ -61,39 +63,19 @@ class Job:
                 "give the `env` that it was trained on, with every wrapper",
             )
         chain = Chain(Spaces(self.actor.network) if env is None else env, plant_wrappers)
-        if isinstance(self.actor, StableBaselines):
-            self.require_training_wrappers(chain, plant_wrappers)
-        if self.actor.is_whole or chain.wrappers:
-            return self.of_chain(chain, recorded)
-        if self.stated("action.mapping") is None:
+        self.episode_steps = min([EPISODE_STEPS, *chain.limits])
+        if doubt := trained_behind.require(self.actor, chain, plant_wrappers):
+            self.listener.note(doubt)
+        is_settled = self.actor.is_whole or any(it in steps.ON_ACTIONS for it in chain.names)
+        is_choice = chain.wrappers and hasattr(chain.plant.action_space, "n")
+        if self.stated("action.mapping") is None and not is_settled and not is_choice:
             raise ExportError(
                 f"nothing says how the output of {self.actor.name} becomes an action",
                 'state it, as in spec={"action": {"mapping": "clip"}}; docs/spec.md has the others',
             )
+        if self.actor.is_whole or chain.wrappers:
+            return self.of_chain(chain, recorded)
         return self.of_network({}, described(chain.plant), recorded, chain.plant)
-
-    def require_training_wrappers(self, chain: Any, plant_wrappers: tuple[type, ...]) -> None:
-        """The check cannot notice a wrapper that it was not given."""
-        from .chain import Chain
-
-        actor: Any = self.actor
-        needed = Chain(actor.env, plant_wrappers).names if actor.env is not None else []
-        needed += ["VecNormalize"] * (actor.was_normalised() and not plant_wrappers)
-        if missing := set(needed) - {*chain.names, "VecTransposeImage"}:
-            raise ExportError(
-                f"the model was trained behind {', '.join(sorted(missing))}, which `env` lacks",
-                "give the environment with every wrapper; VecNormalize.load restores saved statistics",
-            )
-        top, model = chain.shadow(chain.plant), actor.network
-        shapes = [values.shapes_of(it.observation_space) for it in (top, model)]
-        if top.action_space != model.action_space or values.each(sorted, shapes[0]) != values.each(
-            sorted, shapes[1]
-        ):
-            raise ExportError(
-                f"the model reads {shapes[1]} and gives {model.action_space}, but `env` has "
-                f"{shapes[0]} and {top.action_space}",
-                "give the environment that it was trained on, with every wrapper",
-            )
 
     def of_chain(self, chain: Any, recorded: list[Any] | None) -> Image:
         """The model between its wrappers is the whole controller."""
@@ -101,12 +83,10 @@ class Job:
 
         actor, plant, tap = self.actor, chain.plant, Tap(chain.plant, recorded)
         top, shapes = chain.shadow(tap), values.shapes_of(plant.observation_space)
-        is_choice = type(top.action_space).__name__ == "Discrete" and not actor.is_whole
-        mapping = self.stated("action.mapping")
+        mappings = steps.mappings(top.action_space, actor.is_whole)
+        mapping = self.stated("action.mapping") or next(iter(mappings))
         clashes = [key for key in COMPUTING if self.stated(key) is not None]
-        clashes += ["action.mapping"] * (
-            mapping not in (None, "none", "argmax" if is_choice else "clip")
-        )
+        clashes += ["action.mapping"] * (mapping not in mappings)
         if clashes:
             problem = f"the spec states {clashes[0]}, but the model and its wrappers settle that"
             raise ExportError(problem, "leave it out")
@@ -123,15 +103,19 @@ class Job:
                     if name in steps.ON_OBSERVATIONS
                     else x
                 )
-            x = actor.act(channels_first(x, wanted), memory)
-            x = x.argmax() if is_choice else x.reshape(top.action_space.shape)
+            x = mappings[mapping](actor.act(channels_first(x, wanted), memory))
+            x = x.reshape(top.action_space.shape)
             for wrapper, name in zip(chain.wrappers[::-1], chain.names[::-1], strict=True):
                 x = steps.ON_ACTIONS[name](wrapper, x, memory) if name in steps.ON_ACTIONS else x
             return x
 
-        onnx, core = trace(actor.network, act, values.size(shapes))
-        built_in = f", with {', '.join(chain.names)} built in" if chain.names else ""
-        core |= {"about": f"exported from {actor.name}{built_in}", "action": {"mapping": "none"}}
+        onnx, core = trace(actor.network, act, values.size(shapes), self.listener)
+        about = self.stated("about") or f"exported from {actor.name}"
+        own = {
+            "about": about + say_built_in(chain.names, chain.outermost),
+            "action": {"mapping": "none"},
+        }
+        core |= own
         spec = Spec(core).over(described(plant))
         exact = _native.compile(onnx, {"spec": spec}, None, False)
 
@@ -144,22 +128,17 @@ class Job:
             while (
                 len(record.rows) < length
                 and not tap.is_over
-                and (recorded or tap.steps < EPISODE_STEPS)
+                and (recorded or tap.steps < self.episode_steps)
             ):
                 self.listener.progress(len(record.rows), length)
                 record.rows.append(values.flatten(tap.seen, shapes))
-                action = actor.predict(seen)
-                action = (
-                    action.argmax() if is_choice else action.reshape(top.action_space.shape)[()]
-                )
-                seen = top.step(action)[0]
+                action = mappings[mapping](torch.as_tensor(actor.predict(seen))).numpy()
+                seen = top.step(action.reshape(top.action_space.shape)[()])[0]
                 record.actions.append(tap.command)
         space = plant.action_space
         bounds = (space.low, space.high) if hasattr(space, "low") else None
         finding = compare(exact, record, actor.name, bounds)
-        return self.finish(
-            onnx, Spec({"action": {"mapping": "none"}}).over(self.spec.over(spec)), record, finding
-        )
+        return self.finish(onnx, Spec(own).over(self.spec.over(spec)), record, finding)
 
     def of_rsl_rl_env(self, env: Any, recorded: list[Any] | None) -> Image:
         """Its environment gives what the network reads, and keeps the action's scale to itself."""
@@ -176,8 +155,11 @@ class Job:
             seen = values.each(lambda it: it.detach().float().cpu(), seen)
             rows.append(values.each(lambda it: it[0].numpy().copy(), seen))
             self.listener.progress(len(rows), self.length)
-            seen, _, done, _ = env.step(actor.call(actor.reference, seen).to(env.device))
-            actor.reference.reset(done.cpu())
+            action = actor.call(actor.reference, values.each(torch.clone, seen))
+            # As in training, whose tensors the environment may still update in place.
+            with torch.inference_mode():
+                seen, _, done, _ = env.step(action.to(env.device))
+            actor.reference.reset(done.cpu().clone())
         return self.of_network(own, Spec({}), recorded or rows)
 
     def of_network(
@@ -207,6 +189,7 @@ class Job:
             actor.network,
             lambda row, memory: actor.act(values.unflatten(row, shapes), memory),
             values.size(shapes),
+            self.listener,
         )
         core["about"] = f"exported from {actor.name}"
         exact = _native.compile(
@@ -244,7 +227,7 @@ class Job:
     def roll_out(self, image: Image, plant: Any, shapes: Any) -> Record:
         policy, record, is_over = Policy(image), Record(), True
         for index in range(self.length):
-            if is_over or index - record.starts[-1] == EPISODE_STEPS:
+            if is_over or index - record.starts[-1] == self.episode_steps:
                 record.starts.append(index)
                 policy.reset()
                 seen = plant.reset()[0]

@@ -121,6 +121,25 @@ def discretize_action(wrapper: Any, x: Any, memory: Memory) -> Any:
     return torch.stack(chosen).reshape(wrapper.env.action_space.shape)
 
 
+def mappings(space: Any, is_whole: bool) -> dict[str, Callable[[Any], Any]]:
+    """The ways from a model's output to what its outermost wrapper takes. The first is the default."""
+    found: dict[str, Callable[[Any], Any]] = {"none": lambda x: x}
+    if is_whole:
+        return found | {"clip": found["none"]}
+    if type(space).__name__ == "Discrete":
+        return {"argmax": torch.argmax} | found
+    if not hasattr(space, "low"):
+        return found
+    low, high = to_tensor(space.low).reshape(-1), to_tensor(space.high).reshape(-1)
+    found["clip"] = lambda x: torch.minimum(torch.maximum(x.reshape(-1), low), high)
+    if space.is_bounded():
+        found["scale"] = lambda x: (
+            x.reshape(-1).clamp(-1, 1) * ((high - low) / 2) + (high + low) / 2
+        )
+        found["tanh"] = lambda x: found["scale"](x.tanh())
+    return found
+
+
 Step = Callable[[Any, Any, Memory], Any]
 
 ON_OBSERVATIONS: dict[str, Step] = {
