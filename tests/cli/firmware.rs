@@ -1,27 +1,18 @@
-//! Firmware as users build it: the example robot, `haltere new`, the C library, and serial ports.
+//! Firmware as users build it: the example robot, `haltere new`, and serial ports.
 
-use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 
 use serde_json::Value;
 use serialport::SerialPort;
 
+use crate::emulator::{Board, qemu, succeed};
 use crate::flash::{wait_until, with_images};
 use crate::support::{Sandbox, in_project, rows};
 
 /// Where `build.rs` builds firmware, so that the crates that it shares are compiled once.
 fn target_dir() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("firmware")
-}
-
-#[track_caller]
-fn succeed(command: &mut Command) -> String {
-    let output = command.output().unwrap();
-    let (printed, messages) =
-        (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap());
-    assert!(output.status.success(), "{command:?}:\n{printed}{messages}");
-    printed + &messages
 }
 
 /// Builds the package in `folder`, with no warnings, and returns its ELF file.
@@ -31,60 +22,6 @@ fn build(folder: impl AsRef<Path>, name: &str) -> PathBuf {
     cargo.args(["build", "--quiet", "--release", "--target", TARGET]).current_dir(folder);
     assert_eq!(succeed(cargo.env("CARGO_TARGET_DIR", target_dir())), "");
     target_dir().join(TARGET).join("release").join(name)
-}
-
-fn qemu(elf: &Path) -> Command {
-    let mut qemu = Command::new("qemu-system-arm");
-    qemu.args([
-        "-machine",
-        "mps2-an386",
-        "-display",
-        "none",
-        "-monitor",
-        "none",
-        "-semihosting",
-        "-kernel",
-    ]);
-    qemu.arg(elf).stdin(Stdio::null());
-    qemu
-}
-
-/// Firmware behind a pseudo-terminal, as a board is behind a serial adapter.
-struct Board {
-    emulator: Child,
-    device: String,
-    /// QEMU looks for a reader only once a second, so one stays.
-    _terminal: std::fs::File,
-}
-
-impl Board {
-    fn start(mut qemu: Command) -> Self {
-        let mut emulator = qemu
-            .args(["-serial", "pty"])
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
-        let banner =
-            BufReader::new(emulator.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        let port = banner.split(' ').find(|word| word.starts_with("/dev/")).unwrap();
-        Self {
-            emulator,
-            device: format!("serial:{port}"),
-            _terminal: std::fs::File::open(port).unwrap(),
-        }
-    }
-
-    fn with<'a>(&'a self, command: &[&'a str]) -> Vec<&'a str> {
-        [command, &["--device", &self.device]].concat()
-    }
-}
-
-impl Drop for Board {
-    fn drop(&mut self) {
-        _ = self.emulator.kill();
-        _ = self.emulator.wait();
-    }
 }
 
 /// The example robot, on the flash of the sandbox's `qemu:m4`. Its clock counts instructions, at
@@ -285,86 +222,4 @@ fn each_kind_of_crash_makes_the_outputs_safe_and_is_named_after_the_reset() {
             "{status}"
         );
     }
-}
-
-/// Configures the CMake project in `source`, and returns its build folder.
-fn configure(sandbox: &Sandbox, source: impl AsRef<Path>) -> PathBuf {
-    let folder = sandbox.path("build");
-    let mut cmake = Command::new("cmake");
-    cmake.arg("-S").arg(source.as_ref()).arg("-B").arg(&folder);
-    cmake.arg(concat!("-DHALTERE_PROGRAM=", env!("CARGO_BIN_EXE_haltere")));
-    succeed(cmake.arg(format!("-DHALTERE_TARGET_DIR={}", target_dir().display())));
-    folder
-}
-
-#[test]
-fn cmake_compiles_a_policy_again_when_its_spec_is_edited() {
-    let sandbox = Sandbox::new();
-    let (script, onnx) =
-        (in_project("firmware/c/haltere.cmake"), in_project("bench/nets/small-relu/policy.onnx"));
-    let project = format!(
-        "cmake_minimum_required(VERSION 3.20)
-        project(robot C)
-        include(\"{script}\")
-        add_library(robot OBJECT robot.c)
-        haltere_add_policy(robot net \"{onnx}\" --spec ${{CMAKE_SOURCE_DIR}}/spec.toml)"
-    );
-    sandbox.write("CMakeLists.txt", project);
-    sandbox.write("robot.c", "#include \"net.h\"\n");
-    let folder = configure(&sandbox, sandbox.path(""));
-    for name in ["LEFT", "PORT"] {
-        let spec = format!("[action]\nmapping = \"none\"\nnames = [\"{name}\", \"other\"]\n");
-        sandbox.write("spec.toml", spec);
-        succeed(Command::new("cmake").arg("--build").arg(&folder).args(["--target", "robot"]));
-        let header = std::fs::read_to_string(folder.join("robot-policies/net.h")).unwrap();
-        assert!(header.contains(&format!("NET_ACTION_{name}")), "{name}");
-    }
-}
-
-#[test]
-fn the_c_in_the_manual_compiles() {
-    let sandbox = with_images();
-    sandbox.ok(&["compile", &in_project("models/pendulum/policy.onnx"), "-o", "pendulum.h"]);
-    let pages = std::fs::read_dir(in_project("docs")).unwrap().map(|page| page.unwrap().path());
-    let pages = pages.chain([in_project("README.md").into()]);
-    let text: String = pages.filter_map(|page| std::fs::read_to_string(page).ok()).collect();
-    let snippets: Vec<_> =
-        text.split("```c\n").skip(1).flat_map(|it| it.split("```").next()).collect();
-    assert!(!snippets.is_empty());
-    for snippet in snippets {
-        let given = "float *observation, float *action, uint32_t sampled_us, uint32_t now_us";
-        sandbox.write(
-            "snippet.c",
-            format!("#include \"robot.h\"\nvoid run({given}) {{\n{snippet}}}\n"),
-        );
-        let mut compiler = Command::new("arm-none-eabi-gcc");
-        compiler.args(["-std=c11", "-fsyntax-only", "-Wall", "-Werror", "-Wno-unused-variable"]);
-        for folder in [
-            in_project("firmware/c/include").into(),
-            in_project("firmware/c/example").into(),
-            sandbox.path(""),
-        ] {
-            compiler.arg("-I").arg(folder);
-        }
-        succeed(compiler.arg(sandbox.path("snippet.c")));
-    }
-}
-
-#[test]
-fn the_c_example_gives_the_bits_that_rust_does() {
-    let sandbox = with_images();
-    let folder = configure(&sandbox, in_project("firmware/c/example"));
-    succeed(Command::new("cmake").arg("--build").arg(&folder));
-    let run = |program| succeed(qemu(&folder.join(program)).args(["-serial", "null"]));
-
-    let steps = run("balance");
-    sandbox.write("steps.csv", &steps);
-    let in_rust = rows(&sandbox.ok(&["infer", "pendulum.hlt", "--observations", "steps.csv"]));
-    let (in_c, steps) = (rows(&steps).into_iter().map(|row| row[3].to_bits()), rows(&steps));
-    assert_eq!(
-        in_c.collect::<Vec<_>>(),
-        in_rust.iter().map(|row| row[0].to_bits()).collect::<Vec<_>>()
-    );
-    assert!(steps.len() == 200 && steps[199][0] > 0.95, "the pendulum ends upright");
-    assert_eq!(run("checks"), "0 failures\n");
 }

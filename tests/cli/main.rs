@@ -1,6 +1,9 @@
 //! End-to-end tests through the command line: one module a command or feature.
 
+mod c_library;
+mod c_projects;
 mod compile;
+mod emulator;
 mod field_cases;
 mod firmware;
 mod flash;

@@ -9,8 +9,12 @@ use crate::setup::{ARM_LINUX, PYTHON};
 
 /// The crates of the firmware's workspace that are neither a board nor only a dependency. A list
 /// shares one panic handler.
-const FIRMWARE: [(&str, &[&str]); 4] =
-    [(M4, &["no-panic", "balance", "c"]), (M4, &["bench"]), (RV32, &["no-panic"]), (ARM_LINUX[0], &["c"])];
+const FIRMWARE: [(&str, &[&str]); 4] = [
+    (M4, &["no-panic", "balance", "c"]),
+    (M4, &["bench"]),
+    (RV32, &["no-panic"]),
+    (ARM_LINUX[0], &["c"]),
+];
 
 pub fn run(sh: &Shell) -> Result<()> {
     lint_rust(sh)?;

@@ -24,8 +24,8 @@ def settings(values: Mapping[str, Any] | None) -> list[str]:
     return [f"{key}={text(value)}" for key, value in (values or {}).items()]
 
 
-def live(env: Any) -> _native.Task:
-    """Make a task that steps this very object."""
+def live(env: Any, image: _native.Image | None = None) -> _native.Task:
+    """Make a task that steps this very object. If it only numbers its channels, they are `image`'s."""
     from ._bridge import Server
 
     if (own := getattr(env, "haltere_task", None)) and all(map(is_made, layers(env)[:-1])):
@@ -36,10 +36,28 @@ def live(env: Any) -> _native.Task:
 
     try:
         server = Server([env], reset, time_limit(env))
-        server.answer(b"")
+        about = json.loads(server.answer(b""))
     except (TypeError, ValueError) as error:
         raise TaskError(str(error)) from error
-    return _native.Task.live(getattr(env.spec, "id", type(env.unwrapped).__name__), server.answer)
+    if image and is_numbered(about):
+        for side in ("observation", "action"):
+            for channel, name in zip(
+                about[f"{side}s"], getattr(image, f"{side}_names"), strict=False
+            ):
+                channel["name"] = name
+
+    def answer(request: bytes) -> bytes:
+        return server.answer(request) if request else json.dumps(about).encode()
+
+    return _native.Task.live(getattr(env.spec, "id", type(env.unwrapped).__name__), answer)
+
+
+def is_numbered(about: dict[str, Any]) -> bool:
+    return all(
+        channel["name"] in (side, f"{side}_{index}")
+        for side in ("observation", "action")
+        for index, channel in enumerate(about[f"{side}s"])
+    )
 
 
 def is_made(wrapper: Any) -> bool:
@@ -95,7 +113,7 @@ def open_task(
         env = gymnasium.make(env.removeprefix(GYM), **(env_set or {}))
     elif env_set:
         raise InputError("env_set cannot change a live environment", "give its constructor those")
-    task = live(plant_for(env, image, listener))
-    if json.loads(task.json())["caveat"]:
-        listener.note("the environment has no TimeLimit, so each episode runs until it ends itself")
+    task = live(plant_for(env, image, listener), image)
+    if caveat := json.loads(task.json())["caveat"]:
+        listener.note(f"{caveat.partition(';')[0]}; a TimeLimit wrapper changes that")
     return task

@@ -249,3 +249,45 @@ def test_run_does_not_apply_built_in_wrappers_twice():
     image = haltere.export(trained(PPO, env))
     returns = [haltere.run(image, it, episodes=2).returns for it in (env, gym.make("Pendulum-v1"))]
     assert returns[0] == returns[1]
+
+
+def test_statistics_and_spaces_must_be_those_of_training():
+    model = trained(SAC, VecNormalize(DummyVecEnv([Plant])))
+    model.save("sac")
+    for given in (model, SAC.load("sac")):
+        with pytest.raises(haltere.ExportError, match="statistics in `env`"):
+            haltere.export(given, VecNormalize(DummyVecEnv([Plant]), training=False))
+    with pytest.raises(haltere.ExportError, match="but `env` has"):
+        haltere.export(SAC.load("sac"), Plant(spaces.Box(-1, 1, (4,))))
+    haltere.export(trained(PPO, VecNormalize(DummyVecEnv([Plant]), norm_obs=False)), Plant())
+
+
+def test_the_check_keeps_to_the_time_limit():
+    class Short(Plant):
+        def step(self, action):
+            assert self.steps < 5
+            return super().step(action)
+
+    haltere.export(trained(PPO, wrappers.TimeLimit(Short(), 5)))
+
+
+def test_run_takes_off_only_what_is_built_in():
+    env = wrappers.RescaleAction(Plant(), np.float32(-1), np.float32(1))
+    spec = {"about": "v2", "observation": {"names": list("abcd")}, "action": {"names": list("xy")}}
+    image = haltere.export(trained(PPO, env), spec=spec)
+    doubled = wrappers.TransformReward(wrappers.TimeLimit(env, 4), lambda reward: 2 * reward)
+    assert haltere.run(image, doubled, episodes=1).mean_return == 8
+    assert haltere.run(image, env, episodes=1).mean_return == 11
+    with pytest.raises(haltere.InputError, match="DelayObservation"):
+        haltere.run(image, wrappers.DelayObservation(env, 2))
+
+
+def test_a_wrapper_of_observations_does_not_settle_a_modules_mapping():
+    module = torch.nn.Sequential(torch.nn.Linear(4, 2), torch.nn.Tanh())
+    env = wrappers.DtypeObservation(Plant(), np.float32)
+    with pytest.raises(haltere.ExportError, match="becomes an action"):
+        haltere.export(module, env)
+    images = [
+        haltere.export(module, it, spec={"action": {"mapping": "scale"}}) for it in (env, Plant())
+    ]
+    np.testing.assert_allclose(*(haltere.Policy(it).step(np.ones(4)) for it in images), atol=1e-5)

@@ -38,6 +38,8 @@ pub const C_TOOLS: &[Package] = &[
     package("gcc-arm-none-eabi", 55, Program("arm-none-eabi-gcc")),
     package("libnewlib-arm-none-eabi", 45, Library("arm-none-eabi-gcc", "libc.a")),
     package("cmake", 12, Program("cmake")),
+    package("g++", 15, Program("g++")),
+    package("pkgconf", 1, Program("pkg-config")),
 ];
 
 pub const DIST: &[Package] = &[package("patchelf", 1, Program("patchelf"))];

@@ -13,7 +13,11 @@ pub const ARM_LINUX: &[&str] = &["aarch64-unknown-linux-gnu"];
 
 /// The boards', and the C library's others.
 pub fn bare_metal() -> Vec<&'static str> {
-    haltere_boards::BOARDS.iter().map(|board| board.target).chain([M33, "thumbv7em-none-eabi"]).collect()
+    haltere_boards::BOARDS
+        .iter()
+        .map(|board| board.target)
+        .chain([M33, "thumbv7em-none-eabi"])
+        .collect()
 }
 
 /// Installs each of `targets` that the toolchain lacks. One that rustup cannot fetch is built into

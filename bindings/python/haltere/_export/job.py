@@ -256,12 +256,7 @@ class Job:
 def described(plant: Any) -> Spec:
     """The plant's names, bounds and period. Names that are only numbers are not stated."""
     task = _tasks.live(plant)
-    about = json.loads(task.json())
-    is_numbered = all(
-        channel["name"] in (side, f"{side}_{index}")
-        for side in ("observation", "action")
-        for index, channel in enumerate(about[f"{side}s"])
-    )
+    is_numbered = _tasks.is_numbered(json.loads(task.json()))
     return task.spec().without_names() if is_numbered else task.spec()
 
 
