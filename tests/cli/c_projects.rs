@@ -128,7 +128,9 @@ fn a_new_c_firmware_is_updated_while_it_runs_and_gives_its_log() {
         (&control["mode"], &control["statistics"]["missed_deadlines"]),
         (&"armed".into(), &0.into())
     );
-    wait_until(|| (json(&["status"])["control"]["adaptation"]["steps"].as_u64() > Some(100)).then_some(()));
+    wait_until(|| {
+        (json(&["status"])["control"]["adaptation"]["steps"].as_u64() > Some(100)).then_some(())
+    });
 
     ok(&["disarm"]);
     let log = ok(&["log"]);
