@@ -21,7 +21,7 @@ DRIFT = 0.05
 
 
 def statistics(chain: Chain) -> list[Any]:
-    found = []
+    found: list[Any] = []
     for wrapper, name in zip(chain.wrappers, chain.names, strict=True):
         if name == "NormalizeObservation" or (name == "VecNormalize" and wrapper.norm_obs):
             kept = wrapper.obs_rms
