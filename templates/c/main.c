@@ -21,6 +21,8 @@ static const haltere_agent_config config = {
     .check_ns_per_byte = 300,
     .learning_bounds = LEARNS ? learning_bounds : NULL,
     .recorded_steps = 100,
+    /* YOURS: only a watchdog can stop a robot whose loop hangs. */
+    .feed_watchdog = NULL,
 };
 
 static const haltere_callbacks callbacks = {

@@ -34,7 +34,7 @@ void robot_actuate(void *context, const float *action) {
 
 void robot_control(void *context, const float *observation, float *action) {
     /* YOURS: your own controller, which drives in shadow mode. This one damps the swing. */
-    action[0] = -0.25f * observation[2];
+    action[0] = isfinite(observation[2]) ? fminf(2, fmaxf(-2, -0.25f * observation[2])) : 0;
     robot_actuate(context, action);
 }
 

@@ -156,7 +156,9 @@ fn a_part_that_was_left_out_or_the_wrong_core_is_refused_by_name() {
         "the library lacks i16\n"
     );
 
+    library(&sandbox, &["--cpu", "host"]);
     library(&sandbox, &["--cpu", "cortex-m0plus"]);
+    assert!(!sandbox.path("haltere/libhaltere.so").exists());
     let mut gcc = program(&sandbox, "arm-none-eabi-gcc");
     gcc.args(["-mcpu=cortex-m33", "-mfloat-abi=softfp", "-fsyntax-only", "haltere/haltere.h"]);
     assert!(String::from_utf8(gcc.output().unwrap().stderr).unwrap().contains("many times slower"));

@@ -12,9 +12,11 @@ pub use self::build::Libraries;
 use self::variant::Variant;
 pub use self::variant::{CPUS, Cpu, FloatAbi, Parts};
 use crate::policy::c_header;
+use crate::watch::note;
 use crate::{Context, OutputFile, Policy, Result, Watch};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+const ONLY_FOR_LINUX: [&str; 3] = ["libhaltere.so", "haltere.hpp", "haltere.pc"];
 
 /// Whose conventions the folder follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +49,10 @@ pub fn library(
     let variant = Variant::new(options.cpu, options.float_abi, parts_for(policy, options.parts)?)?;
     let read = |path: &Path| fs::read(path).context(|| format!("cannot read {}", path.display()));
     let own = |path: &str| read(&libraries.source.join("firmware/c").join(path));
+    let filled = |path| -> Result<Vec<u8>> {
+        let text = String::from_utf8_lossy(&own(path)?).replace("@VERSION@", VERSION);
+        Ok(text.replace("@MCU@", options.cpu.arduino.map_or("", |(mcu, _)| mcu)).into())
+    };
     if options.layout == Layout::Arduino && options.cpu.arduino.is_none() {
         return Err(refusal!("{} is no Arduino core", options.cpu.name)).hint("leave out --for");
     }
@@ -56,6 +62,17 @@ pub fn library(
     let mut headers =
         vec![("haltere.h", [own("include/haltere.h")?, core_check(variant).into()].concat())];
     if let Some(policy) = policy {
+        let image = policy.image();
+        if image.period_us().is_none() || image.actions().any(|it| it.safe.is_none()) {
+            let advice =
+                "state period_s and action.safe in a --spec, or in an interface of your own";
+            note(
+                &mut watch,
+                &format!(
+                    "policy_interface lacks a period or a safe action, so it cannot arm: {advice}"
+                ),
+            );
+        }
         let header =
             format!("#include \"haltere.h\"\n\n{}", c_header::header(policy.image(), "policy"));
         headers.push(("policy.h", header.into()));
@@ -71,14 +88,6 @@ pub fn library(
                 has_fpu.then(|| (format!("src/{mcu}/{fpu}-{abi}/libhaltere.a"), archive.clone())),
             );
             files.push((format!("src/{mcu}/libhaltere.a"), archive));
-            let filled = |path| {
-                Ok::<_, crate::Error>(
-                    String::from_utf8_lossy(&own(path)?)
-                        .replace("@VERSION@", VERSION)
-                        .replace("@MCU@", mcu)
-                        .into(),
-                )
-            };
             files.push(("library.properties".into(), filled("arduino/library.properties")?));
             files.push(("library.json".into(), filled("arduino/library.json")?));
             if policy.is_some() {
@@ -89,11 +98,22 @@ pub fn library(
             files.extend(headers.into_iter().map(|(name, text)| (name.into(), text)));
             files.push(("libhaltere.a".into(), archive));
             files.push(("haltere-config.cmake".into(), own("cmake/haltere-config.cmake")?));
+            let version = "haltere-config-version.cmake";
+            files.push((version.into(), filled("cmake/haltere-config-version.cmake")?));
             if variant.is_linux() {
                 files.push(("libhaltere.so".into(), read(&built.join("libhaltere.so"))?));
                 files.push(("haltere.hpp".into(), own("include/haltere.hpp")?));
                 files.push(("haltere.pc".into(), pkg_config().into()));
             }
+        }
+    }
+    // What another core or ABI left would be linked in place of this.
+    let for_fpu = options.cpu.arduino.into_iter().flat_map(|(mcu, fpu)| {
+        ["hard", "softfp"].map(|abi| format!("src/{mcu}/{fpu}-{abi}/libhaltere.a"))
+    });
+    for name in for_fpu.chain(ONLY_FOR_LINUX.map(String::from)) {
+        if !files.iter().any(|(kept, _)| *kept == name) && folder.join(&name).is_file() {
+            fs::remove_file(folder.join(name))?;
         }
     }
     for (name, bytes) in files {

@@ -15,28 +15,28 @@ pub struct Machine {
 
 const M0: Machine = Machine {
     target: "thumbv6m-none-eabi",
-    condition: "defined(__arm__) && !(defined(__ARM_FP) && defined(__ARM_FEATURE_DSP))",
+    condition: "__ARM_ARCH_PROFILE == 'M' && !(defined(__ARM_FP) && defined(__ARM_FEATURE_DSP))",
     needs: "a Cortex-M with no FPU, and would be many times slower than the one for yours",
 };
 const SOFT: Machine = Machine {
     target: "thumbv7em-none-eabi",
-    condition: "defined(__ARM_FEATURE_DSP) && !defined(__ARM_FP)",
+    condition: "__ARM_ARCH_PROFILE == 'M' && defined(__ARM_FEATURE_DSP) && !defined(__ARM_FP)",
     needs: "a Cortex-M4, M7, M33 or M55 with -mfloat-abi=soft",
 };
 const V7: Machine = Machine {
     target: "thumbv7em-none-eabihf",
-    condition: "defined(__ARM_FEATURE_DSP) && defined(__ARM_FP)",
+    condition: "__ARM_ARCH_PROFILE == 'M' && defined(__ARM_FEATURE_DSP) && defined(__ARM_FP)",
     needs: "a Cortex-M4 or M7 with -mfloat-abi=hard or softfp",
 };
 const V8: Machine = Machine {
     target: "thumbv8m.main-none-eabihf",
-    condition: "defined(__ARM_FEATURE_DSP) && defined(__ARM_FP) && __ARM_ARCH >= 8",
+    condition: "__ARM_ARCH_PROFILE == 'M' && defined(__ARM_FEATURE_DSP) && defined(__ARM_FP) && __ARM_ARCH >= 8",
     needs: "a Cortex-M33 or M55 with -mfloat-abi=hard or softfp",
 };
 const RV32: Machine = Machine {
     target: "riscv32imc-unknown-none-elf",
-    condition: "defined(__riscv_mul) && defined(__riscv_compressed) && __riscv_xlen == 32",
-    needs: "RV32IMC",
+    condition: "defined(__riscv_mul) && defined(__riscv_compressed) && defined(__riscv_float_abi_soft) && __riscv_xlen == 32",
+    needs: "RV32IMC with -mabi=ilp32",
 };
 const X86_64: Machine = Machine {
     target: "x86_64-unknown-linux-gnu",
@@ -77,6 +77,8 @@ const fn linux(name: &'static str, hard: &'static Machine) -> Cpu {
 /// Every core that has a library.
 pub const CPUS: &[Cpu] = &[
     plain("cortex-m0plus", &M0, "cortex-m0plus"),
+    plain("cortex-m0", &M0, "cortex-m0"),
+    plain("cortex-m3", &M0, "cortex-m3"),
     cortex("cortex-m4", &V7, "fpv4-sp-d16"),
     cortex("cortex-m7", &V7, "fpv5-d16"),
     cortex("cortex-m33", &V8, "fpv5-sp-d16"),

@@ -104,10 +104,16 @@ fn quoted(text: &str) -> String {
 
 /// One enumerator for each channel, and then their count, as the plural of `prefix`.
 fn indices<'a>(prefix: &str, channels: impl ExactSizeIterator<Item = Channel<'a>>) -> String {
-    let (count, mut taken, mut lines) = (channels.len(), HashSet::new(), String::new());
-    for (index, channel) in channels.enumerate() {
-        let mut name = identifier(channel.name).to_uppercase();
-        while name.is_empty() || !taken.insert(name.clone()) {
+    let natural = Vec::from_iter(channels.map(|it| identifier(it.name).to_uppercase()));
+    let (count, mut lines) = (natural.len(), String::new());
+    // A name that has to be made up must not take another channel's own.
+    let (reserved, mut taken) = (HashSet::<&String>::from_iter(&natural), HashSet::new());
+    for (index, own) in natural.iter().enumerate() {
+        let mut name = own.clone();
+        while name.is_empty()
+            || (name != *own && reserved.contains(&name))
+            || !taken.insert(name.clone())
+        {
             name = identifier(&format!("{name} {index}"));
         }
         lines += &format!("    {prefix}_{name} = {index},\n");
@@ -119,4 +125,14 @@ fn indices<'a>(prefix: &str, channels: impl ExactSizeIterator<Item = Channel<'a>
 fn identifier(text: &str) -> String {
     let words = text.split(|letter: char| !letter.is_ascii_alphanumeric());
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_made_up_name_takes_no_other_channels_own() {
+        let lines =
+            super::indices("X", ["v", "V", "v_1"].map(super::Channel::unbounded).into_iter());
+        assert!(lines.contains("X_V_1 = 2,") && lines.contains("X_V_1_1 = 1,"), "{lines}");
+    }
 }

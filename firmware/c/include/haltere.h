@@ -116,7 +116,7 @@ typedef struct {
   uint32_t sector_bytes;
   // The size of each slot for policies, in whole sectors.
   uint32_t policy_slot_bytes;
-  // The same for learned state.
+  // The same for learned state, which learning needs.
   uint32_t learned_slot_bytes;
   // Whether `haltere arm` may arm. `haltere disarm` always works.
   bool remote_arming;
@@ -176,7 +176,7 @@ typedef struct {
   // The core's cycle counter, for `haltere status`.
   uint32_t (*cycles)(void *context);
   // Your own controller, for shadow and manual mode: drive the actuators, and write what you
-  // commanded to `action`.
+  // commanded to `action`. It gets observations that the guard rejects too, and NaN if `sense` failed.
   void (*control)(void *context, const float *observation, float *action);
   // For learning: writes what the last action earned, or returns false if that is not known.
   bool (*feedback)(void *context, const float *observation, haltere_feedback *feedback);
@@ -192,7 +192,7 @@ typedef struct {
   uint32_t missed_deadlines;
   // Faults of every kind.
   uint32_t faults;
-  // Steps on which a quantized policy met values beyond its calibration.
+  // Steps on which a quantised policy met values beyond its calibration.
   uint32_t saturated_steps;
   // The furthest that the time between two steps was from the period.
   uint32_t worst_jitter_us;
@@ -381,7 +381,7 @@ typedef struct {
 // An observation that never stands still has done so.
 #define HALTERE_FROZEN_OBSERVATION 28
 
-// The quantized policy keeps meeting values beyond its calibration.
+// The quantised policy keeps meeting values beyond its calibration.
 #define HALTERE_SATURATED 29
 
 // The image has no channel or constant of that name or index.
@@ -434,11 +434,12 @@ haltere_status haltere_agent_init(haltere_agent *agent,
 haltere_status haltere_agent_poll(haltere_agent *agent, uint32_t *idle_us);
 
 // Enters one of `HALTERE_MODE_`. Leaving `HALTERE_MODE_DISARMED` first erases spare flash, which can
-// take seconds.
+// take seconds. Arming clears a fault, so do it on the edge of a switch, not on its level. A request to
+// disarm that no poll has served yet wins, once, and gives `HALTERE_DISARMED`.
 haltere_status haltere_agent_set_mode(haltere_agent *agent,
                                       uint32_t mode);
 
-// Disarms from an interrupt or another thread. No call of `actuate` then begins until the one with
+// Disarms from an interrupt or another thread. No call of `actuate` or `control` then begins until the one with
 // the safe action, in the poll under way or else the next.
 haltere_status haltere_agent_request_disarm(haltere_agent *agent);
 
@@ -508,6 +509,7 @@ haltere_status haltere_guard_init(haltere_guard *guard,
 // Checks that `policy` fits and has a safe action, clears any fault, and arms.
 //
 // Call it again before stepping another policy: rate limits then go on from the last action.
+// A request to disarm that no step has served yet wins, once, and gives `HALTERE_DISARMED`.
 haltere_status haltere_guard_arm(haltere_guard *guard, haltere_policy *policy);
 
 // Makes every step give the safe action, until the guard is armed again.
@@ -586,7 +588,7 @@ haltere_status haltere_policy_init(haltere_policy *policy,
 
 // One step, with no guard. On an error, `action` is untouched.
 //
-// `saturated` may be null. It is set if a quantized policy met values beyond its calibration.
+// `saturated` may be null. It is set if a quantised policy met values beyond its calibration.
 haltere_status haltere_policy_step(haltere_policy *policy,
                                    const float *observation,
                                    size_t observations,
@@ -595,7 +597,7 @@ haltere_status haltere_policy_step(haltere_policy *policy,
                                    bool *saturated);
 
 // As `haltere_policy_step`, in the units of `haltere_image_observation_scale` and
-// `haltere_image_action_scale`. A quantized policy's layers then use no floating point.
+// `haltere_image_action_scale`. A quantised policy's layers then use no floating point.
 haltere_status haltere_policy_step_integer(haltere_policy *policy,
                                            const int16_t *observation,
                                            size_t observations,

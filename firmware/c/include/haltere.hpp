@@ -5,6 +5,7 @@
 #define HALTERE_HPP
 
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <iterator>
 #include <limits>
@@ -65,7 +66,7 @@ public:
 
     static Policy load(const std::string &path) {
         std::ifstream file(path, std::ios::binary);
-        if (!file) throw Error(HALTERE_NOT_FOUND, path);
+        if (!file || std::filesystem::is_directory(path)) throw Error(HALTERE_NOT_FOUND, path);
         return Policy(std::vector<uint8_t>(std::istreambuf_iterator<char>(file), {}));
     }
 
@@ -179,7 +180,7 @@ private:
         for (const auto &name : policy_.observation_names()) text += " " + name;
         text += ", and commands";
         for (const auto &name : policy_.action_names()) text += " " + name;
-        return text + ", every " + std::to_string(policy_.info().period_us) + " us";
+        return text + ", every " + std::to_string(policy_.info().period_us) + " us; compare units too";
     }
 
     Policy policy_;

@@ -53,7 +53,7 @@ pub struct haltere_agent_config {
     pub sector_bytes: u32,
     /// The size of each slot for policies, in whole sectors.
     pub policy_slot_bytes: u32,
-    /// The same for learned state.
+    /// The same for learned state, which learning needs.
     pub learned_slot_bytes: u32,
     /// Whether `haltere arm` may arm. `haltere disarm` always works.
     pub remote_arming: bool,
@@ -126,7 +126,14 @@ impl haltere_agent_config {
                 (!self.learning_bounds.is_null()).then(|| input(self.learning_bounds, actions));
             (text(self.name)?, bounds.transpose()?)
         };
-        if name.len() > 64 || (program_ns_per_byte == 0) != (check_ns_per_byte == 0) {
+        if bounds.is_some() && self.learned_slot_bytes == 0 {
+            return Err(HALTERE_BAD_SLOTS);
+        }
+        let is_bound = |bound: &f32| *bound >= 0.0;
+        if !bounds.unwrap_or_default().iter().all(is_bound)
+            || name.len() > 64
+            || (program_ns_per_byte == 0) != (check_ns_per_byte == 0)
+        {
             return Err(HALTERE_BAD_ARGUMENT);
         }
         let mut config = Config::new(name, policies);
@@ -153,24 +160,28 @@ unsafe fn stop(agent: *mut haltere_agent) -> Result<Stop> {
     unsafe { Stop::of(agent, haltere_agent::ROOM) }
 }
 
-/// Does `work`, and heeds a request to disarm that came before it or during it.
+/// Does `work`, and heeds a request to disarm that came before it or during it. `work` hears whether
+/// one came before.
 unsafe fn with<T>(
     agent: *mut haltere_agent,
-    work: impl FnOnce(&mut Running, &mut haltere_callbacks) -> Result<T>,
+    work: impl FnOnce(&mut Running, &mut haltere_callbacks, bool) -> Result<T>,
 ) -> Result<T> {
     // SAFETY: the header's rules.
     let ((running, port), stop) = unsafe { (haltere_agent::value(agent)?, stop(agent)?) };
-    heed(running, stop);
-    let result = work(running, port);
+    let was_stopped = heed(running, stop);
+    let result = work(running, port, was_stopped);
     heed(running, stop);
     result
 }
 
 #[inline(never)]
-fn heed(agent: &mut Running, stop: Stop) {
+fn heed(agent: &mut Running, stop: Stop) -> bool {
+    let mut was_requested = false;
     while stop.take() {
         agent.disarm();
+        was_requested = true;
     }
+    was_requested
 }
 
 /// Reads the slots, and commands the safe action: the interface's, or else the stored policy's.
@@ -230,7 +241,7 @@ pub unsafe extern "C" fn haltere_agent_poll(
     // SAFETY: the header's rules.
     status(|| unsafe {
         _ = give(idle_us, 0);
-        with(agent, |agent, port| {
+        with(agent, |agent, port, _| {
             if !agent.poll(port) {
                 _ = give(idle_us, agent.control().map_or(0, ControlLoop::slack_us));
             }
@@ -240,18 +251,20 @@ pub unsafe extern "C" fn haltere_agent_poll(
 }
 
 /// Enters one of `HALTERE_MODE_`. Leaving `HALTERE_MODE_DISARMED` first erases spare flash, which can
-/// take seconds.
+/// take seconds. Arming clears a fault, so do it on the edge of a switch, not on its level. A request to
+/// disarm that no poll has served yet wins, once, and gives `HALTERE_DISARMED`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn haltere_agent_set_mode(
     agent: *mut haltere_agent,
     mode: u32,
 ) -> haltere_status {
-    let enter = |agent: &mut Running, _: &mut _| {
+    let enter = |agent: &mut Running, _: &mut _, was_stopped: bool| {
         match mode {
             HALTERE_MODE_DISARMED => {
                 agent.disarm();
                 Ok(())
             }
+            _ if was_stopped => return Err(HALTERE_DISARMED),
             HALTERE_MODE_ARMED => agent.arm(),
             HALTERE_MODE_SHADOW => agent.shadow(),
             HALTERE_MODE_MANUAL => agent.manual(),
@@ -263,7 +276,7 @@ pub unsafe extern "C" fn haltere_agent_set_mode(
     status(|| unsafe { with(agent, enter) })
 }
 
-/// Disarms from an interrupt or another thread. No call of `actuate` then begins until the one with
+/// Disarms from an interrupt or another thread. No call of `actuate` or `control` then begins until the one with
 /// the safe action, in the poll under way or else the next.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn haltere_agent_request_disarm(agent: *mut haltere_agent) -> haltere_status {
@@ -281,7 +294,7 @@ pub unsafe extern "C" fn haltere_agent_store(
 ) -> haltere_status {
     // SAFETY: the header's rules.
     status(|| unsafe {
-        with(agent, |agent, _| agent.store(input(image, image_bytes)?).map_err(of_refusal))
+        with(agent, |agent, _, _| agent.store(input(image, image_bytes)?).map_err(of_refusal))
     })
 }
 
@@ -291,7 +304,7 @@ pub unsafe extern "C" fn haltere_agent_read_state(
     agent: *mut haltere_agent,
     state: *mut haltere_agent_state,
 ) -> haltere_status {
-    let read = |agent: &mut Running, _: &mut _| {
+    let read = |agent: &mut Running, _: &mut _, _| {
         let control = agent.control().ok_or(HALTERE_NOT_INITIALISED)?;
         Ok(haltere_agent_state {
             mode: match control.mode() {

@@ -55,7 +55,7 @@ pub struct haltere_callbacks {
     /// The core's cycle counter, for `haltere status`.
     pub cycles: Option<unsafe extern "C" fn(context: *mut c_void) -> u32>,
     /// Your own controller, for shadow and manual mode: drive the actuators, and write what you
-    /// commanded to `action`.
+    /// commanded to `action`. It gets observations that the guard rejects too, and NaN if `sense` failed.
     pub control: Option<
         unsafe extern "C" fn(context: *mut c_void, observation: *const f32, action: *mut f32),
     >,
@@ -132,7 +132,11 @@ impl Robot for Hardware {
 
     fn sense(&mut self, observation: &mut [f32], mut now_us: u32) -> Option<u32> {
         let (values, time) = (observation.as_mut_ptr(), &raw mut now_us);
-        call!(self.callbacks, sense(values, time))?.then_some(now_us)
+        let has_read = call!(self.callbacks, sense(values, time))?;
+        if !has_read {
+            observation.fill(f32::NAN);
+        }
+        has_read.then_some(now_us)
     }
 
     fn actuate(&mut self, action: &[f32]) {
@@ -154,7 +158,9 @@ impl Robot for Hardware {
     }
 
     fn control(&mut self, observation: &[f32], action: &mut [f32]) {
-        call!(self.callbacks, control(observation.as_ptr(), action.as_mut_ptr()));
+        if !self.stop.is_requested() {
+            call!(self.callbacks, control(observation.as_ptr(), action.as_mut_ptr()));
+        }
     }
 }
 

@@ -60,7 +60,7 @@ pub struct haltere_statistics {
     pub missed_deadlines: u32,
     /// Faults of every kind.
     pub faults: u32,
-    /// Steps on which a quantized policy met values beyond its calibration.
+    /// Steps on which a quantised policy met values beyond its calibration.
     pub saturated_steps: u32,
     /// The furthest that the time between two steps was from the period.
     pub worst_jitter_us: u32,
@@ -189,6 +189,7 @@ pub unsafe extern "C" fn haltere_guard_init(
 /// Checks that `policy` fits and has a safe action, clears any fault, and arms.
 ///
 /// Call it again before stepping another policy: rate limits then go on from the last action.
+/// A request to disarm that no step has served yet wins, once, and gives `HALTERE_DISARMED`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn haltere_guard_arm(
     guard: *mut haltere_guard,
@@ -199,6 +200,7 @@ pub unsafe extern "C" fn haltere_guard_arm(
         let control = haltere_guard::value(guard)?;
         if stop(guard)?.take() {
             control.disarm();
+            return Err(HALTERE_DISARMED);
         }
         control.arm(haltere_policy::value(policy)?).map_err(of_arming)
     })

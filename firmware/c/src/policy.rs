@@ -71,7 +71,7 @@ pub unsafe extern "C" fn haltere_policy_init(
 
 /// One step, with no guard. On an error, `action` is untouched.
 ///
-/// `saturated` may be null. It is set if a quantized policy met values beyond its calibration.
+/// `saturated` may be null. It is set if a quantised policy met values beyond its calibration.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn haltere_policy_step(
     policy: *mut haltere_policy,
@@ -90,7 +90,7 @@ pub unsafe extern "C" fn haltere_policy_step(
 }
 
 /// As `haltere_policy_step`, in the units of `haltere_image_observation_scale` and
-/// `haltere_image_action_scale`. A quantized policy's layers then use no floating point.
+/// `haltere_image_action_scale`. A quantised policy's layers then use no floating point.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn haltere_policy_step_integer(
     policy: *mut haltere_policy,

@@ -68,7 +68,7 @@ pub const HALTERE_TOO_EARLY: haltere_status = 26;
 pub const HALTERE_CLOCK_STOPPED: haltere_status = 27;
 /// An observation that never stands still has done so.
 pub const HALTERE_FROZEN_OBSERVATION: haltere_status = 28;
-/// The quantized policy keeps meeting values beyond its calibration.
+/// The quantised policy keeps meeting values beyond its calibration.
 pub const HALTERE_SATURATED: haltere_status = 29;
 /// The image has no channel or constant of that name or index.
 pub const HALTERE_NOT_FOUND: haltere_status = 30;

@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.20)
 project(haltere_node CXX)
 
 # Configure with -Dhaltere_DIR=FOLDER, after `haltere library --cpu host -o FOLDER`.
-find_package(haltere REQUIRED)
+find_package(haltere 0.1 REQUIRED)
 
 add_executable(node node.cpp)
 target_compile_features(node PRIVATE cxx_std_17)
