@@ -1,4 +1,4 @@
-//! The `--env` and `--env-set` options.
+//! The `--env`, `--env-set` and `--fault` options.
 
 use haltere_api::{Result, Task};
 
@@ -11,11 +11,16 @@ pub struct TaskArgs {
     /// Change a parameter of the task
     #[arg(long, value_name = "KEY=VALUE")]
     env_set: Vec<String>,
+    /// Break an actuator or a sensor: gain, bias, delay, scale, offset or noise
+    #[arg(long, value_name = "KIND[:CHANNEL]=VALUE[@STEP]")]
+    fault: Vec<String>,
 }
 
 impl TaskArgs {
-    pub fn open(&self) -> Result<Task> {
-        open(&self.env, &self.env_set)
+    /// The healthy task, which a policy is compiled for, and the one to run.
+    pub fn open(&self) -> Result<(Task, Task)> {
+        let healthy = open(&self.env, &self.env_set)?;
+        Ok((healthy.clone(), healthy.with_faults(&self.fault)?))
     }
 }
 

@@ -20,6 +20,8 @@ pub enum Error {
     UnknownParameter { task: String, name: String, known: Vec<&'static str> },
     #[error("{name} cannot be {value:?}")]
     InvalidValue { name: String, value: String, kind: haltere_envs::Kind },
+    #[error("the fault {text:?} {problem}")]
+    InvalidFault { text: String, problem: String, hint: String },
     #[error("{0} cannot differ from one episode to the next")]
     CannotVary(&'static str),
     #[error("{task} takes {needed} action values a step, but was given {given}")]
@@ -59,6 +61,7 @@ impl Error {
             Self::UnknownParameter { name, known, .. } => Some(suggest(name, "parameters", known)),
             Self::MalformedSetting(_) => Some("write KEY=VALUE, as in length=1.4".into()),
             Self::InvalidValue { kind, .. } => Some(format!("give {kind}")),
+            Self::InvalidFault { hint, .. } => Some(hint.clone()),
             Self::CannotVary(_) => Some("give one value, not a range".into()),
             Self::InvalidReward { .. } => Some("check the plant's equations and its --env-set values".into()),
             Self::Guard { source: ArmError::NoPeriod, .. } => Some("a rate limit or a ramp needs one: state period_s in a --spec file, or give the environment a `dt`".into()),
@@ -76,7 +79,7 @@ impl Error {
     }
 }
 
-fn suggest(name: &str, plural: &str, known: &[&str]) -> String {
+pub(crate) fn suggest(name: &str, plural: &str, known: &[&str]) -> String {
     let name: String = name.chars().take(64).flat_map(char::to_lowercase).collect();
     let likeness = |word: &str| strsim::jaro_winkler(&name, &word.to_lowercase());
     let nearest = known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));

@@ -6,6 +6,7 @@ use std::ops::{Deref, Range};
 use haltere_backend::Runner;
 use haltere_control::Fault;
 use haltere_envs::{Outcome, SUCCESS, Step};
+use haltere_learn::{DefaultRng, SeedableRng, explore};
 use haltere_runtime::{Image, Interface, Side};
 
 use crate::copies::{Copies, Guarding};
@@ -42,6 +43,22 @@ impl<F: FnMut(&[f32], &mut [f32])> Controller for F {
     fn act(&mut self, observation: &[f32], action: &mut [f32]) -> Result<(), BoxError> {
         self(observation, action);
         Ok(())
+    }
+}
+
+/// A controller that draws each of `task`'s actions evenly, and within 1 of zero if it is unbounded.
+pub fn at_random(task: &Task) -> impl Controller + use<> {
+    let (channels, mut rng) = (task.interface().actions, DefaultRng::seed_from_u64(0));
+    move |_: &[f32], action: &mut [f32]| {
+        for (value, it) in action.iter_mut().zip(channels) {
+            *value = match it.choices() {
+                Some(choices) => it.low + explore::below(choices as usize, &mut rng) as f32,
+                None if (it.high - it.low).is_finite() => {
+                    it.low + (it.high - it.low) * explore::unit(&mut rng)
+                }
+                None => (2.0 * explore::unit(&mut rng) - 1.0).max(it.low).min(it.high),
+            };
+        }
     }
 }
 
@@ -177,6 +194,16 @@ pub struct Observations {
     pub values: Vec<f32>,
     /// The rows at which an episode starts, in order.
     pub episode_starts: Vec<usize>,
+}
+
+impl Observations {
+    /// The standard deviation of one column, in rows of `width`.
+    pub(crate) fn deviation(&self, column: usize, width: usize) -> f32 {
+        let values = || self.iter().skip(column).step_by(width).map(|&it| f64::from(it));
+        let count = values().count().max(1) as f64;
+        let mean = values().sum::<f64>() / count;
+        (values().map(|it| (it - mean).powi(2)).sum::<f64>() / count).sqrt() as f32
+    }
 }
 
 impl Deref for Observations {

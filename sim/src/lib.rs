@@ -17,6 +17,7 @@ mod error;
 mod evaluate;
 mod guard;
 mod gym;
+mod injected;
 mod setting;
 mod simulator;
 mod task;
@@ -25,11 +26,12 @@ pub use batch::{Batch, Env, episode_seed};
 pub use copies::Episode;
 pub use error::{BoxError, Error};
 pub use evaluate::{
-    Controller, Evaluation, Observations, Transition, decide, evaluate, evaluate_range, rollout,
-    visited_observations,
+    Controller, Evaluation, Observations, Transition, at_random, decide, evaluate, evaluate_range,
+    rollout, visited_observations,
 };
 pub use gym::Answer;
 pub use haltere_control::Fault;
 pub use haltere_envs::{Channel, Interface, Location, Outcome, Parameter, Plant, SUCCESS, Step};
+pub use injected::FaultClock;
 pub use simulator::Simulator;
 pub use task::{DEFAULT_TIME_LIMIT, Task};

@@ -24,9 +24,7 @@ impl Setting {
             let value = word.map(|index| index as f64).or_else(|| text.trim().parse().ok());
             value.filter(|&value| parameter.check(value).is_ok())
         };
-        // With three dots it is unclear which number the third belongs to.
-        let (first, second) =
-            text.split_once("..").filter(|_| !text.contains("...")).unwrap_or((text, text));
+        let (first, second) = ends(text);
         let (first, second) =
             value(first).zip(value(second)).ok_or_else(|| Error::InvalidValue {
                 name: parameter.name.into(),
@@ -46,6 +44,12 @@ impl Setting {
             _ => uniform(rng, self.low, self.high + 1.0).floor().min(self.high),
         }
     }
+}
+
+/// The two ends of `LOW..HIGH`, or one value twice.
+pub(crate) fn ends(text: &str) -> (&str, &str) {
+    // With three dots it is unclear which number the third belongs to.
+    text.split_once("..").filter(|_| !text.contains("...")).unwrap_or((text, text))
 }
 
 /// The settings whose key is `key`, and then the rest.

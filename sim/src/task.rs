@@ -2,18 +2,23 @@
 
 use std::sync::Arc;
 
+use haltere_backend::Runner;
 use haltere_backend::binding::{Part, order_by_keys, order_by_names};
 use haltere_envs::{self as envs, Channel, Interface, Kind, Location, Parameter, Plant};
 use haltere_runtime::{Follow, Image, Side};
 
 use crate::copies::{Copies, Guarding};
 use crate::gym::{self, Answer, Gym};
+use crate::injected::{FaultClock, Faults, Faulty};
 use crate::setting::{self, Setting};
 use crate::simulator::{BoxPlant, Orders, Plants, Reordered, Simulator};
-use crate::{Batch, Env, Error};
+use crate::{Batch, Controller, Env, Error, at_random, visited_observations};
 
 /// Where an episode is cut off if its task has no limit of its own.
 pub const DEFAULT_TIME_LIMIT: u32 = 200;
+
+/// The healthy episodes that show each observation's usual deviation.
+const USUAL_EPISODES: usize = 10;
 
 /// Every task takes this, under Gymnasium's name for it.
 const TIME_LIMIT: Parameter = Parameter {
@@ -62,6 +67,7 @@ pub struct Task {
     enforced: Option<Interface<'static>>,
     orders: Option<Orders>,
     is_on_firmware: bool,
+    faults: Faults,
 }
 
 /// An interface lives as long as the program, which makes few of them.
@@ -136,6 +142,7 @@ impl Task {
             enforced: None,
             orders: None,
             is_on_firmware: false,
+            faults: Faults::default(),
         }
     }
 
@@ -156,6 +163,38 @@ impl Task {
             self.apply(Setting::parse(self.parameter(name.trim())?, text)?)?;
         }
         Ok(self)
+    }
+
+    /// The same task, with more faults of the form `KIND[:CHANNEL]=VALUE[@STEP]`.
+    pub fn with_faults(mut self, faults: &[impl AsRef<str>]) -> Result<Self, Error> {
+        let plant = self.source_interface(|gym| gym.enforced);
+        faults.iter().try_for_each(|text| self.faults.add(text.as_ref(), &plant))?;
+        Ok(self)
+    }
+
+    /// The same task, with the steps of its faults counted another way.
+    pub fn with_fault_clock(&self, clock: FaultClock) -> Self {
+        let mut task = self.clone();
+        task.faults.clock = clock;
+        task
+    }
+
+    /// Its faults, with any noise sized by what `controller` sees on the healthy plant.
+    fn faults_under(&self, controller: &mut impl Controller) -> Result<Faults, Error> {
+        if !self.faults.lacks_deviations() {
+            return Ok(self.faults.clone());
+        }
+        let healthy = Self { faults: Faults::default(), ..self.clone() };
+        let seen = visited_observations(&healthy, controller, USUAL_EPISODES, 0)?;
+        let width = self.interface().observations.len();
+        let mut deviations = vec![0.0; width];
+        for column in 0..width {
+            let in_source = self.orders.as_ref().map_or(column, |it| it.observations[column]);
+            deviations[in_source] = seen.deviation(column, width);
+        }
+        let mut faults = self.faults.clone();
+        faults.deviations = Some(deviations.into());
+        Ok(faults)
     }
 
     fn apply(&mut self, setting: Setting) -> Result<(), Error> {
@@ -214,6 +253,16 @@ impl Task {
     /// The same task, in the order that `image` has its channels: by their names if it states them,
     /// and otherwise by the keys of the observations.
     pub fn for_policy(&self, image: &Image) -> Result<Self, Error> {
+        let mut task = self.ordered_for(image)?;
+        if task.faults.lacks_deviations() && image.check_fits(&task.enforced()).is_ok() {
+            let mut policy =
+                Runner::new(image.bytes()).map_err(|it| Error::Controller(it.into()))?;
+            task.faults = task.faults_under(&mut policy)?;
+        }
+        Ok(task)
+    }
+
+    fn ordered_for(&self, image: &Image) -> Result<Self, Error> {
         let task = self.interface();
         let names = |side| image.channels(side).map(|channel| channel.name);
         let by_names = |side| order_by_names(names(side), task.channels(side));
@@ -335,7 +384,8 @@ impl Task {
     }
 
     pub(crate) fn simulator(&self, count: usize) -> Result<Box<dyn Simulator>, Error> {
-        let simulator = match &self.source {
+        let faults = self.faults_under(&mut at_random(self))?;
+        let mut simulator = match &self.source {
             Source::Plant(make) => {
                 let varied = self.values.iter().copied().filter(Setting::varies).collect();
                 Box::new(Plants::new((0..count).map(|_| self.configure(make())), varied))
@@ -343,6 +393,10 @@ impl Task {
             Source::Own(_, make) => make(count)?,
             Source::Gym(gym) => gym.simulator(count)?,
         };
+        if !faults.is_empty() {
+            let plant = self.source_interface(|gym| gym.enforced);
+            simulator = Box::new(Faulty::new(simulator, plant, faults, count)?);
+        }
         Ok(match self.orders.clone() {
             Some(orders) => Box::new(Reordered::new(simulator, orders, count)),
             None => simulator,

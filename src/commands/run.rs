@@ -36,8 +36,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let (task, name) = (args.task.open()?, &args.device.device);
-    let given = args.options.load_if_given(args.policy.as_deref(), Some(&task))?;
+    let ((healthy, task), name) = (args.task.open()?, &args.device.device);
+    let given = args.options.load_if_given(args.policy.as_deref(), Some(&healthy))?;
     let mut device =
         args.device.open(if given.is_some() { Storage::Temporary } else { Storage::Kept })?;
     let options = RunOptions { episodes: args.episodes, seed: args.seed };

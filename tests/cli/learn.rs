@@ -264,3 +264,21 @@ fn the_manual_s_commands_run() {
         ok(&sandbox, &command.split(" > ").next().unwrap().replace("qemu:m4", "host"));
     }
 }
+
+#[test]
+fn a_fault_strikes_at_its_step_of_learning_and_is_in_the_returns() {
+    let (sandbox, task) =
+        (Sandbox::new(), "models/pendulum/policy.onnx --env Pendulum-v1 --episodes 5");
+    let run = |more| json(&sandbox, &format!("run {task} {more}"))["mean_return"].clone();
+    let learn = |more| json(&sandbox, &format!("learn {task} --steps 400 {more}"));
+    assert_eq!(run("--fault gain=-1"), run("--env-set gain=-1"));
+    assert_eq!(
+        learn("--fault gain=-1@300")["return_before"],
+        learn("--env-set gain=-1")["return_before"]
+    );
+    assert_eq!(
+        learn("--fault gain=-1 --fault gain=1@300")["return_before"],
+        learn("")["return_before"]
+    );
+    assert_ne!(learn("--fault gain=-1@300")["return_before"], learn("")["return_before"]);
+}

@@ -61,12 +61,14 @@ fn train(arguments: Train) -> Result<ExitCode, Error> {
         config,
         mut set,
         env_set,
+        fault,
         resume,
         overwrite,
         json,
     } = arguments;
     let flags = [("algorithm", algo), ("seed", seed), ("steps", steps), ("stop_at", stop_at)];
     set.extend(flags.into_iter().filter_map(|(key, value)| Some(format!("{key}={}", value?))));
+    set.extend((!fault.is_empty()).then(|| format!("faults={}", fault.join(","))));
     let start = match (resume, overwrite) {
         (true, _) => Start::Resume,
         (_, true) => Start::Overwrite,

@@ -36,14 +36,15 @@ pub fn run(arguments: Shrink) -> Result<ExitCode, Error> {
         }
     }
 
-    let task = Task::new(&arguments.env, &arguments.env_set)?;
+    let healthy = Task::new(&arguments.env, &arguments.env_set)?;
+    let task = healthy.clone().with_faults(&arguments.fault)?;
     let options = CompileOptions {
         spec: arguments.spec.as_deref().map(haltere_api::read_spec).transpose()?,
         output: arguments.output.clone(),
         deterministic,
         ..CompileOptions::default()
     };
-    let mut teacher = Teacher::open(&arguments.policy, &options, &task)?;
+    let mut teacher = Teacher::open(&arguments.policy, &options, &healthy)?;
     teacher.notes.iter().chain(&task.caveat()).for_each(|note| say!("note: {note}"));
 
     let goal = Goal {

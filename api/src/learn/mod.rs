@@ -12,7 +12,7 @@ use haltere_backend::Runner;
 use haltere_device::Device;
 use haltere_learn::Saved;
 pub use haltere_learn::{Exploration, Schedule, Settings, Status};
-use haltere_sim::{Evaluation, Task, evaluate};
+use haltere_sim::{Evaluation, FaultClock, Task, evaluate};
 
 pub use self::options::{Features, Learner, LearnerOptions};
 use self::remote::Remote;
@@ -120,7 +120,9 @@ pub fn learn(
 
     let scratch_len = policy.as_ref().map_or(0, |policy| policy.image().scratch_len());
     let (mut remote, learner_bytes) = Remote::start(device, policy, &settings, seed, resume)?;
-    let measure = |remote: &mut Remote| evaluate(&task, remote, options.episodes as usize, seed);
+    let at_the_end = task.with_fault_clock(FaultClock::StoppedAt(steps));
+    let measure =
+        |remote: &mut Remote| evaluate(&at_the_end, remote, options.episodes as usize, seed);
     let before = measure(&mut remote)?;
     let check_every = options.eval_every.or(stop_at.map(|_| steps / 20));
     let plan = Plan { task: &task, steps, seed, discount: settings.discount, check_every, stop_at };

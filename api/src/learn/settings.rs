@@ -2,11 +2,8 @@
 
 use haltere_backend::Runner;
 use haltere_learn::features::Span;
-use haltere_learn::{
-    Clock, Curve, DefaultRng, Error, Exploration, Saved, Schedule, SeedableRng, Settings, explore,
-};
-use haltere_runtime::Channel;
-use haltere_sim::{Task, visited_observations};
+use haltere_learn::{Clock, Curve, Error, Exploration, Saved, Schedule, Settings};
+use haltere_sim::{Task, at_random, visited_observations};
 
 use super::options::LearnerOptions;
 use crate::{Context, Result};
@@ -59,21 +56,8 @@ fn defaults(task: &Task, policy: Option<&mut Runner>, steps: u32) -> Result<Sett
 
 /// Closes each unbounded range at the furthest that random actions, or the policy, take it.
 fn measure_open_spans(spans: &mut [Span], task: &Task, policy: Option<&mut Runner>) -> Result<()> {
-    let (interface, mut rng) = (task.interface(), DefaultRng::seed_from_u64(0));
-    let mut draw = |it: &Channel| match it.choices() {
-        Some(choices) => it.low + explore::below(choices as usize, &mut rng) as f32,
-        None if (it.high - it.low).is_finite() => {
-            it.low + (it.high - it.low) * explore::unit(&mut rng)
-        }
-        None => (2.0 * explore::unit(&mut rng) - 1.0).max(it.low).min(it.high),
-    };
-    let mut at_random = |_: &[f32], action: &mut [f32]| {
-        action
-            .iter_mut()
-            .zip(interface.actions)
-            .for_each(|(value, channel)| *value = draw(channel));
-    };
-    let mut seen = visited_observations(task, &mut at_random, RANDOM_EPISODES, 0)?.values;
+    let interface = task.interface();
+    let mut seen = visited_observations(task, &mut at_random(task), RANDOM_EPISODES, 0)?.values;
     if let Some(policy) = policy {
         let visited = visited_observations(task, policy, POLICY_EPISODES, 0);
         seen.extend(visited?.values);

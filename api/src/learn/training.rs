@@ -1,7 +1,9 @@
 //! Episodes of learning: the host simulates the plant, and the device does the rest.
 
 use haltere_agent::learning::Step;
-use haltere_sim::{Controller, Env, Error, Outcome, Task, decide, episode_seed, evaluate};
+use haltere_sim::{
+    Controller, Env, Error, FaultClock, Outcome, Task, decide, episode_seed, evaluate,
+};
 use serde::Serialize;
 
 use super::remote::Remote;
@@ -64,7 +66,8 @@ impl Training {
 
 impl Plan<'_> {
     pub fn run(&self, remote: &mut Remote, watch: &mut impl Watch) -> Result<Training> {
-        let (mut env, mut training) = (self.task.env()?, Training::default());
+        let (mut env, mut training) =
+            (self.task.with_fault_clock(FaultClock::Run).env()?, Training::default());
         let (mut status, mut last_check) = (remote.status()?, 0);
         env.guard(remote.image())?;
         // The learner counts only the episodes that it finished.
@@ -81,7 +84,7 @@ impl Plan<'_> {
             let mut greedy_return = None;
             if self.check_every.is_some_and(|every| training.steps - last_check >= every) {
                 last_check = training.steps;
-                let mean = self.check(remote)?;
+                let mean = self.check(remote, training.steps)?;
                 (greedy_return, training.solved) = (Some(mean), self.is_solved(mean));
             }
             training.episodes.push(Episode {
@@ -141,9 +144,10 @@ impl Plan<'_> {
         self.stop_at.is_some_and(|goal| mean_return >= goal)
     }
 
-    fn check(&self, remote: &mut Remote) -> Result<f64> {
+    fn check(&self, remote: &mut Remote, at_step: u32) -> Result<f64> {
+        let task = self.task.with_fault_clock(FaultClock::StoppedAt(at_step));
         let mut mean = |episodes| {
-            let evaluation = evaluate(self.task, remote, episodes, self.seed ^ CHECKING_SEEDS);
+            let evaluation = evaluate(&task, remote, episodes, self.seed ^ CHECKING_SEEDS);
             evaluation.map(|evaluation| evaluation.mean_return())
         };
         let quick = mean(CHECK_EPISODES)?;

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -89,6 +89,7 @@ def run(
     seed: int = 0,
     device: Device | str = "host",
     env_set: Mapping[str, Any] | None = None,
+    faults: str | Sequence[str] = (),
     quiet: bool = False,
 ) -> RunResult:
     """Control a task, by name or as a Gymnasium object, behind the robot's guard.
@@ -97,7 +98,7 @@ def run(
     """
     check_counts(episodes=episodes, seed=seed)
     with Listener("run", quiet) as listener:
-        image, task = prepare(policy, env, env_set, listener)
+        image, task = prepare(policy, env, env_set, faults, listener)
         with opened(device, temporary=image is not None) as connected:
             report = connected._open.run(image, task, episodes, seed, listener)
     return build(RunResult, json.loads(report))
@@ -111,6 +112,7 @@ def learn(
     seed: int = 0,
     device: Device | str | None = None,
     env_set: Mapping[str, Any] | None = None,
+    faults: str | Sequence[str] = (),
     episodes: int = 100,
     from_scratch: bool = False,
     resume: bool = False,
@@ -138,7 +140,7 @@ def learn(
         "learner": flags(learner),
     }
     with Listener("learn", quiet) as listener:
-        image, task = prepare(policy, env, env_set, listener)
+        image, task = prepare(policy, env, env_set, faults, listener)
         with opened(device or "host", temporary=device is None) as connected:
             report = connected._open.learn(image, task, options, listener)
     return build(LearnResult, json.loads(report))
@@ -163,7 +165,11 @@ def check_counts(**counts: int) -> None:
 
 
 def prepare(
-    policy: Image | File | None, env: Any, env_set: Mapping[str, Any] | None, listener: Listener
+    policy: Image | File | None,
+    env: Any,
+    env_set: Mapping[str, Any] | None,
+    faults: str | Sequence[str],
+    listener: Listener,
 ) -> tuple[Image | None, _native.Task]:
     is_onnx = isinstance(policy, str | PathLike) and Path(policy).suffix.lower() == ".onnx"
     image = None if policy is None or is_onnx else as_image(policy)
@@ -172,7 +178,7 @@ def prepare(
         image = _native.compile(policy, {"spec": None}, task, False)  # type: ignore[arg-type]
         for text in image.notes:
             listener.note(text)
-    return image, task
+    return image, task.with_faults([faults] if isinstance(faults, str) else list(faults))
 
 
 @contextmanager

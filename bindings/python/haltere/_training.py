@@ -28,6 +28,7 @@ def train(
     config: File | None = None,
     settings: Mapping[str, Any] | None = None,
     env_set: Mapping[str, Any] | None = None,
+    faults: str | Sequence[str] = (),
     resume: bool = False,
     overwrite: bool = False,
     arguments: Sequence[str] = (),
@@ -46,6 +47,7 @@ def train(
         "config": config,
         "set": [f"{key}={setting(value)}" for key, value in (settings or {}).items()],
         "env_set": task_settings(env_set),
+        "fault": faults,
         "resume": resume,
         "overwrite": overwrite,
     }
@@ -62,6 +64,7 @@ def shrink(
     max_cycles: int | None = None,
     max_flash: int | None = None,
     env_set: Mapping[str, Any] | None = None,
+    faults: str | Sequence[str] = (),
     seed: int | None = None,
     overwrite: bool = False,
     quiet: bool = False,
@@ -80,6 +83,7 @@ def shrink(
         "max_cycles": max_cycles,
         "max_flash": max_flash,
         "env_set": task_settings(env_set),
+        "fault": faults,
         "seed": seed,
         "overwrite": overwrite,
     }

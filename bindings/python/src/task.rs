@@ -39,6 +39,10 @@ impl Task {
         haltere_api::Task::names().collect()
     }
 
+    fn with_faults(&self, faults: Vec<String>) -> PyResult<Self> {
+        self.0.clone().with_faults(&faults).map(Self).map_err(exception)
+    }
+
     fn spec(&self) -> Spec {
         Spec(haltere_api::Spec::from_interface(&self.0.enforced()))
     }

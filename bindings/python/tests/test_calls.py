@@ -178,3 +178,15 @@ def test_the_sweep_ranks_settings_over_seeds_and_keeps_them_when_others_fail(tra
         for seed in (0, 1)
     ]
     assert float(rows[1][1]) == pytest.approx(np.mean([it.unseen_return for it in alone]))
+
+
+def test_a_fault_on_a_live_environment_is_the_wrappers_own(pendulum):
+    import gymnasium
+
+    weak = gymnasium.wrappers.TransformAction(
+        gymnasium.make("Pendulum-v1"), lambda it: it / 2, None
+    )
+    wanted = haltere.run(pendulum, weak, episodes=3).mean_return
+    env = gymnasium.make("Pendulum-v1")
+    assert haltere.run(pendulum, env, episodes=3, faults=["gain=0.5"]).mean_return == wanted
+    assert haltere.run(pendulum, env, episodes=3).mean_return > wanted

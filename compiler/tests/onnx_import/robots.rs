@@ -220,7 +220,7 @@ fn a_file_may_list_more_joints_than_actions() {
     assert_refused(with_three_joints("0.5", "action.names = ['knee', 'hip']"), &["order"]);
     assert_refused(
         with_three_joints("1", "action.names = ['knee_target', 'hip_target']"),
-        &["order"],
+        &["which its 2 actions drive", "toe"],
     );
     assert_refused(
         with_three_joints("1", "action = { mapping = 'affine', scale = 2 }"),

@@ -76,9 +76,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let (task, name) = (args.task.open()?, &args.device.device);
+    let ((healthy, task), name) = (args.task.open()?, &args.device.device);
     let stop_at = args.stop_at(&task)?;
-    let policy = args.options.load_if_given(args.policy.as_deref(), Some(&task))?;
+    let policy = args.options.load_if_given(args.policy.as_deref(), Some(&healthy))?;
     // Before the long part, so that a wrong path costs nothing.
     let curve_file = args.curve.as_deref().map(OutputFile::open).transpose()?;
     let plot_file = args.plot.as_deref().map(OutputFile::open).transpose()?;

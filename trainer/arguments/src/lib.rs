@@ -36,6 +36,9 @@ pub struct Train {
     /// Change one of the task's parameters
     #[arg(long, value_name = "KEY=VALUE")]
     pub env_set: Vec<String>,
+    /// Break an actuator or a sensor: gain, bias, delay, scale, offset or noise
+    #[arg(long, value_name = "KIND[:CHANNEL]=VALUE[@STEP]")]
+    pub fault: Vec<String>,
     /// Continue the run in DIR from its checkpoint
     #[arg(long)]
     pub resume: bool,
@@ -60,6 +63,9 @@ pub struct Shrink {
     /// Change one of the task's parameters
     #[arg(long, value_name = "KEY=VALUE")]
     pub env_set: Vec<String>,
+    /// Break an actuator or a sensor: gain, bias, delay, scale, offset or noise
+    #[arg(long, value_name = "KIND[:CHANNEL]=VALUE[@STEP]")]
+    pub fault: Vec<String>,
     /// The folder for policy.onnx
     #[arg(long, short, value_name = "DIR")]
     pub out: PathBuf,

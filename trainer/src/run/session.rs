@@ -62,7 +62,7 @@ pub struct Session {
 impl Session {
     /// Builds the learner and evaluates its untrained policy. Sets libtorch's thread count.
     pub fn new(task: &Task, settings: Settings) -> Result<Self, Error> {
-        let task = task.clone().with_settings(&settings.env_set)?;
+        let task = task.clone().with_settings(&settings.env_set)?.with_faults(&settings.faults)?;
         let device = settings.device.open()?;
         tch::set_num_threads(settings.threads);
         let mut seconds = Seconds::default();

@@ -25,6 +25,7 @@ const POSITIVE: Rule = Positive(1e12);
 pub const KEYS: &[Key] = &[
     key("algorithm", Word(&["dqn", "ddpg", "td3", "sac", "ppo", "a2c", "a3c"]), "The learning algorithm"),
     key("env_set", Assignments, "The task's parameters, as `--env-set` takes them"),
+    key("faults", Assignments, "Faults of actuators and sensors, as `--fault` takes them"),
     key("seed", Count(0, i64::MAX), "Fixes every random number of the run"),
     key("steps", Count(1, MANY), "The most steps to take, in all environments together"),
     key("stop_at", Real(f64::NEG_INFINITY, f64::INFINITY), "Stop once an evaluation's mean return is this or more"),

@@ -60,6 +60,7 @@ impl fmt::Display for Algorithm {
 pub struct Settings {
     pub(crate) algorithm: Algorithm,
     pub(crate) env_set: Vec<String>,
+    pub(crate) faults: Vec<String>,
     pub(crate) seed: u64,
     pub(crate) steps: u64,
     pub(crate) stop_at: f64,
