@@ -1,6 +1,7 @@
 """The tests run on an installed wheel: `cargo xtask wheel --check`."""
 
 import os
+import signal
 from pathlib import Path
 
 import haltere
@@ -8,6 +9,9 @@ import pytest
 
 CHECKOUT = Path(__file__).resolve().parents[3]
 PENDULUM = CHECKOUT / "models/pendulum/policy.onnx"
+
+# A shell starts a background job with Ctrl-C ignored, and the tests of Ctrl-C would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
