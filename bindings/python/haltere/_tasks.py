@@ -28,7 +28,9 @@ def live(env: Any, image: _native.Image | None = None) -> _native.Task:
     """Make a task that steps this very object. If it only numbers its channels, they are `image`'s."""
     from ._bridge import Server
 
-    if (own := getattr(env, "haltere_task", None)) and all(map(is_made, layers(env)[:-1])):
+    if (own := getattr(env.unwrapped, "haltere_task", None)) and all(
+        map(is_made, layers(env)[:-1])
+    ):
         return own(time_limit(env))  # type: ignore[no-any-return]
 
     def reset(_: int, seed: int) -> Any:
@@ -39,11 +41,11 @@ def live(env: Any, image: _native.Image | None = None) -> _native.Task:
         about = json.loads(server.answer(b""))
     except (TypeError, ValueError) as error:
         raise TaskError(str(error)) from error
-    if image and is_numbered(about):
-        for side in ("observation", "action"):
-            for channel, name in zip(
-                about[f"{side}s"], getattr(image, f"{side}_names"), strict=False
-            ):
+    if image and is_numbered(about["observation"], about["action"]):
+        channels = about["observation"] + about["action"]
+        names = [*image.observation_names, *image.action_names]
+        if (len(about["action"]), len(channels)) == (len(image.action_names), len(names)):
+            for channel, name in zip(channels, names, strict=True):
                 channel["name"] = name
 
     def answer(request: bytes) -> bytes:
@@ -52,11 +54,11 @@ def live(env: Any, image: _native.Image | None = None) -> _native.Task:
     return _native.Task.live(getattr(env.spec, "id", type(env.unwrapped).__name__), answer)
 
 
-def is_numbered(about: dict[str, Any]) -> bool:
+def is_numbered(observations: list[Any], actions: list[Any]) -> bool:
     return all(
         channel["name"] in (side, f"{side}_{index}")
-        for side in ("observation", "action")
-        for index, channel in enumerate(about[f"{side}s"])
+        for side, channels in (("observation", observations), ("action", actions))
+        for index, channel in enumerate(channels)
     )
 
 

@@ -256,7 +256,8 @@ class Job:
 def described(plant: Any) -> Spec:
     """The plant's names, bounds and period. Names that are only numbers are not stated."""
     task = _tasks.live(plant)
-    is_numbered = _tasks.is_numbered(json.loads(task.json()))
+    about = json.loads(task.json())
+    is_numbered = _tasks.is_numbered(about["observations"], about["actions"])
     return task.spec().without_names() if is_numbered else task.spec()
 
 
