@@ -3,5 +3,6 @@
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    haltere::main(std::env::args_os().collect(), haltere::Installation::of_this_program()).into()
+    let installation = haltere::Installation::of_this_program(env!("CARGO_MANIFEST_DIR"));
+    haltere::main(std::env::args_os().collect(), installation).into()
 }
