@@ -15,13 +15,12 @@ pub struct Installation {
 }
 
 impl Installation {
-    /// With the source in its release archive, or else the `checkout` that built it. The program names
-    /// that, as a shared target folder may hold this library from another checkout.
-    pub fn of_this_program(checkout: &str) -> Self {
+    /// With the source in its release archive, or else the checkout that built it.
+    pub fn of_this_program() -> Self {
         let programs = std::env::current_exe().unwrap_or_default().with_file_name("");
         let archived = programs.parent().map(|archive| archive.join("source"));
         let archived = archived.filter(|folder| folder.join("runtime/agent").is_dir());
-        Self { programs, source: archived.unwrap_or_else(|| checkout.into()) }
+        Self { programs, source: archived.unwrap_or_else(|| env!("CARGO_MANIFEST_DIR").into()) }
     }
 
     pub(crate) fn adopt(self) {
@@ -29,6 +28,6 @@ impl Installation {
     }
 
     pub(crate) fn current() -> &'static Self {
-        CURRENT.get_or_init(|| Self::of_this_program(env!("CARGO_MANIFEST_DIR")))
+        CURRENT.get_or_init(Self::of_this_program)
     }
 }

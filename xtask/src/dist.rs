@@ -62,7 +62,9 @@ pub fn check(sh: &Shell, archive: &Path) -> Result<()> {
     let (haltere, folder) = (unpacked.join("bin/haltere"), outside.path().join("library"));
     cmd!(sh, "{haltere} library --cpu cortex-m33 --out {folder}").env("PATH", "").run()?;
 
-    // Sharing the target folder saves compiling tract and libtorch's bindings again.
+    // Sharing the target folder saves compiling tract and libtorch's bindings again. Cargo takes a
+    // git checkout never to change, and would install a program that names another's source.
+    cmd!(sh, "cargo clean --quiet --release --package haltere").run()?;
     let url = format!("file://{}", checkout.display());
     cmd!(
         sh,
